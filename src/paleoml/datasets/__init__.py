@@ -1,0 +1,1 @@
+"""Published data sets by pinned address, and seeded simulators."""

@@ -1,0 +1,1 @@
+"""One module per published data set: its credit, and its conversion to input files."""

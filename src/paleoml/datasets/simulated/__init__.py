@@ -1,0 +1,1 @@
+"""One seeded simulator per study, each with a planted truth."""

@@ -1,0 +1,71 @@
+"""Write folders and files that appear whole or not at all, and fingerprint their contents."""
+
+import glob
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+_SCRATCH = ".partial-"
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `target` if the block succeeds."""
+    target = target.resolve()
+    with _scratch_beside(target) as scratch:
+        draft = scratch / "new"
+        draft.mkdir()
+        yield draft
+        if target.exists():
+            target.rename(scratch / "old")
+        draft.rename(target)
+
+
+@contextmanager
+def replacing_file(target: Path) -> Iterator[Path]:
+    """Yield a path to write to, whose file takes the place of `target` if the block succeeds."""
+    target = target.resolve()
+    with _scratch_beside(target) as scratch:
+        yield scratch / target.name
+        (scratch / target.name).replace(target)
+
+
+def file_hashes(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each file below `folder`, by relative path. Hidden files are left out."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {
+        name.as_posix(): content_hash(folder / name)
+        for name in names
+        if not any(part.startswith(".") for part in name.parts)
+    }
+
+
+def content_hash(path: Path) -> str:
+    """The SHA-256 of a file, or of the names and contents of a folder's files."""
+    if path.is_dir():
+        return hashlib.sha256(repr(file_hashes(path)).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _scratch_beside(target: Path) -> Iterator[Path]:
+    """A folder on the target's disk. Its lock tells live work from what a killed run left."""
+    prefix = f".{target.name}{_SCRATCH}"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for lock in target.parent.glob(f"{glob.escape(prefix)}*/.lock"):
+        try:
+            with FileLock(lock, timeout=0):
+                shutil.rmtree(lock.parent, ignore_errors=True)
+        except Timeout:
+            continue
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent) as scratch,
+        FileLock(Path(scratch) / ".lock"),
+    ):
+        yield Path(scratch)

@@ -1,0 +1,1 @@
+"""Readers and writers for the files that users bring and take away."""

@@ -1,0 +1,65 @@
+"""The look that all figures share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#F0E442",
+    "#000000",
+)
+GREY = "#8A8A8A"
+SEQUENTIAL = "viridis"
+DIVERGING = "RdBu_r"
+
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "image.cmap": SEQUENTIAL,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "paleoml",
+    # A dollar sign in a user's text is not mathematics.
+    "text.parse_math": False,
+    "axes.formatter.use_mathtext": False,
+}
+
+
+@dataclass
+class Plate:
+    """A figure, its file name without the extension, and a caption that says how to read it.
+
+    Figures are saved as SVG: pass ``rasterized=True`` to layers with thousands of marks. Text is
+    never parsed as mathematics, so a logarithmic axis needs a plain tick formatter.
+    """
+
+    name: str
+    caption: str
+    figure: Figure
+
+
+def styled() -> Any:
+    """The context in which figures are drawn and saved."""
+    return mpl.rc_context(STYLE)
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, size_in: tuple[float, float] = (8, 4), **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, as `Figure.subplots` returns them, with no window behind it."""
+    figure = Figure(figsize=size_in, layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)

@@ -1,0 +1,1 @@
+"""The five studies. They never import each other."""

@@ -1,0 +1,81 @@
+"""What a study provides, so that one runner serves them all.
+
+A study is a package under `paleoml.studies` with these modules, each imported only when needed:
+
+``config`` (imports pydantic only, because ``paleoml --help`` loads it)
+    ``Inputs(BaseInputs)``, ``Settings(BaseSettings)`` and ``PredictOptions(Section)``;
+    ``Features(Section)`` if the study has a features stage; and ``EXAMPLE``, the input options
+    of a typical ``paleoml train``.
+``data``
+    ``load(inputs) -> data`` reads the files. It leaves bad values in place for the suite to name.
+``suite``
+    ``check(data) -> Iterable[Checked | Finding]``, from `paleoml.validation.rules`.
+``features`` (optional)
+    ``compute(data, features: Features, cache: Path) -> storable``. `cache` is a folder that
+    outlives the run, for results keyed by content.
+``workflow``
+    ``train(data, settings) -> Result``, with the features as a third argument if there are any.
+``figures``
+    ``draw(result) -> Iterable[Plate]``. It never refits.
+``prediction``
+    ``predict(model, source: Path, options: PredictOptions) -> Prediction``.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from paleoml.errors import PaleomlError, suggestion
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study's name and purpose, and the way to its modules."""
+
+    name: str
+    purpose: str
+    extra_modules: tuple[str, ...] = ()
+
+    @property
+    def config(self) -> ModuleType:
+        """The study's configuration classes, which need no optional package."""
+        return import_module(f"paleoml.studies.{self.name}.config")
+
+    @property
+    def has_features(self) -> bool:
+        """Whether the study has a features stage."""
+        return hasattr(self.config, "Features")
+
+    def require_installed(self) -> None:
+        """Say how to install the study's optional packages, if any is missing."""
+        missing = [name for name in self.extra_modules if find_spec(name) is None]
+        if missing:
+            raise PaleomlError(
+                f"The {self.name} study needs {', '.join(missing)}. In a copy of paleoml's "
+                f'source, run: pip install ".[{self.name}]"'
+            )
+
+    def module(self, name: str) -> ModuleType:
+        """One of the study's working modules."""
+        self.require_installed()
+        return import_module(f"paleoml.studies.{self.name}.{name}")
+
+
+STUDIES = {
+    study.name: study
+    for study in (
+        Study("climate", "past climate from fossil mammal communities"),
+        Study("distribution", "taxa that are probably missing from sites"),
+        Study("prospecting", "promising ground in satellite images"),
+        Study("shape", "identifying bones by 3D shape", ("gudhi", "ot", "torch", "trimesh")),
+        Study("taxonomy", "grouping and identifying specimens by measured traits"),
+    )
+}
+
+
+def find_study(name: str) -> Study:
+    """The study of this name."""
+    if name not in STUDIES:
+        raise PaleomlError(f"There is no study {name!r}. {suggestion(name, STUDIES)}")
+    return STUDIES[name]

@@ -1,0 +1,1 @@
+"""Checks that data must pass before training."""
