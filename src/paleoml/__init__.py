@@ -1,1 +1,27 @@
-"""Machine learning for palaeontology."""
+"""Machine learning for palaeontology.
+
+The functions here do what the commands of the same names do. They load their libraries when
+first used, so importing the package is instant.
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from paleoml.errors import PaleomlError
+
+if TYPE_CHECKING:
+    from paleoml.api import compare, example, load, predict, sync, train, validate
+
+__all__ = ["PaleomlError", "compare", "example", "load", "predict", "sync", "train", "validate"]
+
+# These libraries report usage to their makers unless told not to.
+os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module("paleoml.api"), name)
+    raise AttributeError(f"module 'paleoml' has no attribute {name!r}")

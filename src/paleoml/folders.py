@@ -10,6 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from paleoml.errors import PaleomlError
+
 _SCRATCH = ".partial-"
 
 
@@ -17,6 +19,8 @@ _SCRATCH = ".partial-"
 def replacing(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `target` if the block succeeds."""
     target = target.resolve()
+    if Path.cwd().is_relative_to(target):
+        raise PaleomlError("The working folder cannot be replaced. Name a new folder inside it.")
     with _scratch_beside(target) as scratch:
         draft = scratch / "new"
         draft.mkdir()
@@ -33,6 +37,12 @@ def replacing_file(target: Path) -> Iterator[Path]:
     with _scratch_beside(target) as scratch:
         yield scratch / target.name
         (scratch / target.name).replace(target)
+
+
+def require_empty(folder: Path) -> None:
+    """Refuse a destination that already holds something."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise PaleomlError(f"{folder} exists and is not empty. Give a new or empty folder.")
 
 
 def file_hashes(folder: Path) -> dict[str, str]:

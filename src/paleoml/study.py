@@ -22,8 +22,7 @@ A study is a package under `paleoml.studies` with these modules, each imported o
 """
 
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
+from importlib import import_module, metadata
 from types import ModuleType
 
 from paleoml.errors import PaleomlError, suggestion
@@ -35,7 +34,7 @@ class Study:
 
     name: str
     purpose: str
-    extra_modules: tuple[str, ...] = ()
+    extra_packages: tuple[str, ...] = ()
 
     @property
     def config(self) -> ModuleType:
@@ -49,7 +48,7 @@ class Study:
 
     def require_installed(self) -> None:
         """Say how to install the study's optional packages, if any is missing."""
-        missing = [name for name in self.extra_modules if find_spec(name) is None]
+        missing = [name for name in self.extra_packages if not _is_installed(name)]
         if missing:
             raise PaleomlError(
                 f"The {self.name} study needs {', '.join(missing)}. In a copy of paleoml's "
@@ -68,7 +67,7 @@ STUDIES = {
         Study("climate", "past climate from fossil mammal communities"),
         Study("distribution", "taxa that are probably missing from sites"),
         Study("prospecting", "promising ground in satellite images"),
-        Study("shape", "identifying bones by 3D shape", ("gudhi", "ot", "torch", "trimesh")),
+        Study("shape", "identifying bones by 3D shape", ("gudhi", "pot", "torch", "trimesh")),
         Study("taxonomy", "grouping and identifying specimens by measured traits"),
     )
 }
@@ -79,3 +78,7 @@ def find_study(name: str) -> Study:
     if name not in STUDIES:
         raise PaleomlError(f"There is no study {name!r}. {suggestion(name, STUDIES)}")
     return STUDIES[name]
+
+
+def _is_installed(package: str) -> bool:
+    return any(True for _ in metadata.distributions(name=package))

@@ -1,0 +1,60 @@
+"""Run a command, and turn whatever goes wrong into a message."""
+
+import errno
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from paleoml.cli.parser import build_parser
+from paleoml.credentials import redact
+from paleoml.errors import PaleomlError
+
+DEBUG_VARIABLE = "PALEOML_DEBUG"
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    words = sys.argv[1:] if words is None else words
+    arguments = build_parser(words).parse_args(words or ["--help"])
+    debugging = bool(os.environ.get(DEBUG_VARIABLE))
+    if not debugging:
+        _silence_libraries()
+    from paleoml.cli.commands import COMMANDS
+
+    try:
+        COMMANDS[arguments.command](arguments)
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if debugging:
+            raise
+        print(f"Error: {redact(_explain(error))}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _silence_libraries() -> None:
+    warnings.simplefilter("ignore")
+    # Worker processes inherit this.
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    logging.getLogger().addHandler(logging.NullHandler())
+    own = logging.getLogger("paleoml")
+    own.handlers = [logging.StreamHandler()]
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, PaleomlError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try --jobs 1, or a smaller data set."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run this again; earlier results are intact."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return (
+        f"paleoml failed unexpectedly ({type(error).__name__}: {error}). "
+        f"Please report it, with the details that {DEBUG_VARIABLE}=1 shows."
+    )

@@ -1,0 +1,45 @@
+"""Validate, compute features and train, for any study."""
+
+from pathlib import Path
+from typing import Any
+
+from paleoml import parallel
+from paleoml.bundle import Bundle, require_replaceable
+from paleoml.configuration import Configuration
+from paleoml.places import cache_folder
+from paleoml.validation.gate import load_and_check
+from paleoml.validation.outcome import ValidationReport
+
+
+def train(configuration: Configuration, out: Path, dataset: str | None = None) -> Bundle:
+    """Go from the input files to a bundle."""
+    require_replaceable(out)
+    data, validation = load_and_check(configuration)
+    validation.require_passed()
+    features = compute_features(configuration, data) if configuration.features else None
+    return train_validated(configuration, data, validation, features, out, dataset)
+
+
+def compute_features(configuration: Configuration, data: Any) -> Any:
+    """The study's features, reusing whatever its cache already holds."""
+    cache = cache_folder(configuration.study.name)
+    return configuration.study.module("features").compute(data, configuration.features, cache)
+
+
+def train_validated(
+    configuration: Configuration,
+    data: Any,
+    validation: ValidationReport,
+    features: Any,
+    out: Path,
+    dataset: str | None,
+) -> Bundle:
+    """Train on data that has passed validation, and write the bundle."""
+    from paleoml.bundling import write_bundle
+
+    workflow = configuration.study.module("workflow")
+    extra = [] if features is None else [features]
+    # Sums must not depend on how many cores this machine has.
+    with parallel.single_threaded():
+        result = workflow.train(data, configuration.settings, *extra)
+        return write_bundle(result, configuration, validation, out, dataset)

@@ -1,0 +1,46 @@
+"""Answer for new fossils from a bundle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from paleoml.bundle import Bundle
+from paleoml.configuration import build
+from paleoml.errors import PaleomlError
+from paleoml.folders import replacing_file
+from paleoml.io.exports import write_table
+from paleoml.results import Prediction
+from paleoml.study import find_study
+
+
+def predict(
+    bundle: Bundle, source: Path, out: Path | None, options: Mapping[str, Any]
+) -> Prediction:
+    """Predict for `source`, and write the answers to `out` if it is given."""
+    study = find_study(bundle.manifest.study)
+    checked = build(study.config.PredictOptions, options)
+    if not source.exists():
+        raise PaleomlError(f"There is no file or folder {source}. Check its name.")
+    if out is not None:
+        inputs = [source, *(value for _, value in checked if isinstance(value, Path))]
+        _require_writable(out, inputs, bundle)
+    prediction: Prediction = study.module("prediction").predict(bundle.model, source, checked)
+    if bundle.manifest.simulated:
+        prediction.notes.append("This model was trained on simulated data.")
+    if out is not None:
+        with replacing_file(out) as draft:
+            if prediction.write is not None:
+                prediction.write(draft)
+            else:
+                write_table(prediction.table, draft)
+    return prediction
+
+
+def _require_writable(out: Path, inputs: list[Path], bundle: Bundle) -> None:
+    if out.is_dir():
+        raise PaleomlError(f"{out} is a folder. Give --out the name of a file.")
+    own = [bundle.folder / name for name in ("manifest.json", *bundle.manifest.files)]
+    read = [file for path in inputs for file in (path.iterdir() if path.is_dir() else [path])]
+    read = [path for path in read if path in inputs or path.suffix.lower() != ".csv"]
+    if out.resolve() in {path.resolve() for path in own + read}:
+        raise PaleomlError(f"Writing {out} would overwrite an input. Give --out another name.")

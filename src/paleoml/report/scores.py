@@ -1,0 +1,29 @@
+"""The figure that every bundle has: its score beside the baselines and published methods."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from paleoml.manifest import Manifest
+from paleoml.report.style import BLUE, GREY, ORANGE, SKY, Plate, new_figure
+from paleoml.wording import metric_label
+
+ROLE_COLOURS = {"saved": BLUE, "published": ORANGE, "baseline": GREY, "candidate": SKY}
+
+
+def score_plate(manifest: Manifest) -> Iterator[Plate]:
+    """Each method's folds and mean, if any could be scored."""
+    scores = [score for score in manifest.scores if score.folds]
+    if not scores:
+        return
+    figure, axes = new_figure(size_in=(8, 0.9 + 0.3 * len(scores)))
+    for row, score in enumerate(scores):
+        colour = ROLE_COLOURS[score.role]
+        spread = np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1]
+        axes.plot(score.folds, row + spread, ".", color=colour, alpha=0.45)
+        axes.plot(np.mean(score.folds), row, "D", color=colour, markeredgecolor="black")
+    axes.set_yticks(range(len(scores)), [f"{score.method} ({score.role})" for score in scores])
+    axes.set(ylim=(len(scores) - 0.5, -0.5), xlabel=f"Held-out {metric_label(manifest.metric)}")
+    axes.grid(axis="x", alpha=0.3)
+    caption = "Every method on the same folds. Dots are folds, and diamonds are their means."
+    yield Plate("scores", caption, figure)

@@ -1,0 +1,35 @@
+"""Read a data set and validate it, which every training must do first."""
+
+from typing import Any
+
+from paleoml.configuration import Configuration
+from paleoml.errors import PaleomlError
+from paleoml.folders import content_hash
+from paleoml.validation.outcome import ValidationReport
+
+
+def data_hashes(configuration: Configuration) -> dict[str, str]:
+    """The SHA-256 of each input, by field name."""
+    files = configuration.inputs.files()
+    for field, path in files.items():
+        if not path.exists():
+            raise PaleomlError(f"There is no file or folder {path} ({field}). Check its name.")
+    return {field: content_hash(path) for field, path in files.items()}
+
+
+def load_data(configuration: Configuration) -> Any:
+    """The study's own reading of the input files."""
+    return configuration.study.module("data").load(configuration.inputs)
+
+
+def load_and_check(configuration: Configuration) -> tuple[Any, ValidationReport]:
+    """The data, and what validation found in it."""
+    configuration.study.require_installed()
+    # Reading comes first: it refuses a wrong or oversized file sooner than hashing would.
+    data = load_data(configuration)
+    from paleoml.validation.engine import run_suite
+
+    report = run_suite(configuration.study.module("suite").check(data))
+    report.data = data_hashes(configuration)
+    report.inputs = configuration.portable()["inputs"]
+    return data, report
