@@ -4,7 +4,8 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import haversine_distances
 from sklearn.model_selection import GridSearchCV
 
-from paleoml.spatial import EARTH_RADIUS_KM, BufferedSpatialKFold, great_circle_km, nearest_km
+from paleoml.spatial import EARTH_RADIUS_KM, great_circle_km, nearest_km
+from paleoml.spatial_folds import BufferedSpatialKFold
 
 
 def scatter(seed, n=200, centre=(0, 0), half_width=20):
