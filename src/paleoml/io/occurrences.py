@@ -71,6 +71,12 @@ class Occurrences:
         """Sites by taxa: the summed counts, if the file has any."""
         return self._matrix("abundance", np.add) if "abundance" in self.entries else None
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        """The file's row for each occurrence, in the matrices' order."""
+        used, starts, _ = self._cells
+        return self.entries["row"].to_numpy()[used[starts]]
+
     @cached_property
     def records(self) -> pd.DataFrame:
         """Every entry, with its ``outcome`` (used, merged or dropped) and the ``reason``."""
@@ -144,6 +150,7 @@ def read_occurrences(
     columns: Mapping[str, str] | None = None,
     ignore: Collection[str] = (),
     keep_indeterminate: bool = False,
+    sheet: str | None = None,
 ) -> Occurrences:
     """Read a long or wide table, a NOW or Paleobiology Database export, or Darwin Core.
 
@@ -160,8 +167,10 @@ def read_occurrences(
         Columns of a wide table that look like taxa but are not.
     keep_indeterminate
         With ``as-named``, keep names such as ``Bovidae indet.`` as taxa.
+    sheet
+        The sheet of a workbook, where that is ambiguous.
     """
-    table = read_table(path, expect=occurrence_columns.expected_headers(columns or {}))
+    table = read_table(path, expect=occurrence_columns.expected_headers(columns or {}), sheet=sheet)
     roles = occurrence_columns.find_roles(table, columns or {})
     listing = list_records(table, roles, [found for name in ignore if (found := table.find(name))])
     places = listing.places
