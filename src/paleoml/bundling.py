@@ -60,9 +60,7 @@ def write_bundle(
 def _manifest(
     result: Result, configuration: Configuration, validation: ValidationReport, dataset: str | None
 ) -> Manifest:
-    sources = [source_of(path) for path in configuration.inputs.files().values()]
-    # Any simulated input makes the whole result simulated.
-    source = max(filter(None, sources), key=lambda source: source.simulated, default=None)
+    source = source_of(*configuration.inputs.files().values())
     libraries = _LIBRARIES + configuration.study.extra_packages
     return Manifest(
         study=configuration.study.name,

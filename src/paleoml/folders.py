@@ -32,11 +32,17 @@ def replacing(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_file(target: Path) -> Iterator[Path]:
-    """Yield a path to write to, whose file takes the place of `target` if the block succeeds."""
+    """Yield a path to write to, whose file takes the place of `target` if the block succeeds.
+
+    Files that are written beside it move with it.
+    """
     target = target.resolve()
     with _scratch_beside(target) as scratch:
-        yield scratch / target.name
-        (scratch / target.name).replace(target)
+        draft = scratch / "new"
+        draft.mkdir()
+        yield draft / target.name
+        for file in draft.iterdir():
+            file.replace(target.parent / file.name)
 
 
 def require_empty(folder: Path) -> None:

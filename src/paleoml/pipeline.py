@@ -6,7 +6,7 @@ from typing import Any
 from paleoml import parallel
 from paleoml.bundle import Bundle, require_replaceable
 from paleoml.configuration import Configuration
-from paleoml.places import cache_folder
+from paleoml.features import compute_features
 from paleoml.validation.gate import load_and_check
 from paleoml.validation.outcome import ValidationReport
 
@@ -18,12 +18,6 @@ def train(configuration: Configuration, out: Path, dataset: str | None = None) -
     validation.require_passed()
     features = compute_features(configuration, data) if configuration.features else None
     return train_validated(configuration, data, validation, features, out, dataset)
-
-
-def compute_features(configuration: Configuration, data: Any) -> Any:
-    """The study's features, reusing whatever its cache already holds."""
-    cache = cache_folder(configuration.study.name)
-    return configuration.study.module("features").compute(data, configuration.features, cache)
 
 
 def train_validated(

@@ -13,7 +13,7 @@ def enclosing_project() -> Path | None:
 def home() -> Path:
     """The project, or the working folder outside one.
 
-    An experiment runs in a copy that is then deleted, so DVC's word on the real project comes first.
+    An experiment runs in a copy that is then deleted, so DVC's word on the project comes first.
     """
     return Path(os.environ.get("DVC_ROOT") or enclosing_project() or Path.cwd()).resolve()
 

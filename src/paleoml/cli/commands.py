@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paleoml import api
@@ -138,14 +139,18 @@ def stage(arguments: Namespace) -> None:
     if arguments.stage == "report":
         report(arguments)
         return
+    if arguments.stage == "data":
+        from paleoml.datasets.fetching import write_dataset
+
+        folder = Path("data/raw", arguments.study, arguments.dataset)
+        write_dataset(arguments.dataset, folder)
+        print(f"Wrote {folder}")
+        return
     from paleoml.project import stages
     from paleoml.project.layout import Project
 
     dataset = Project.find().dataset(arguments.study, arguments.dataset)
     match arguments.stage:
-        case "data":
-            stages.data(dataset)
-            print(f"Wrote {dataset.raw}")
         case "validate":
             print(f"{dataset.name}: {_passed(stages.validate(dataset))} Wrote {dataset.validated}")
         case "features":

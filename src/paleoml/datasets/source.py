@@ -46,8 +46,13 @@ def record_source(source: Source, folder: Path) -> None:
     (folder / SOURCE_FILE).write_text(text + "\n", encoding="utf-8")
 
 
-def source_of(path: Path) -> Source | None:
-    """The recorded origin of an input file or folder, if it has one."""
+def source_of(*inputs: Path) -> Source | None:
+    """The recorded origin of a data set's inputs. One simulated input makes all simulated."""
+    sources = filter(None, map(_recorded_source, inputs))
+    return max(sources, key=lambda source: source.simulated, default=None)
+
+
+def _recorded_source(path: Path) -> Source | None:
     record = path.parent / SOURCE_FILE
     if not record.is_file():
         return None

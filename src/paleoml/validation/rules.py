@@ -22,7 +22,7 @@ class Finding:
     severity: Severity = "error"
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.problem} {self.remedy}"
+        return f"{self.file}: {self.problem} {self.remedy}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+"""The project's one report, which also says what is skipped, failed or stale."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from paleoml.bundle import Bundle
+from paleoml.errors import PaleomlError
+from paleoml.folders import replacing_file
+from paleoml.places import state_folder
+from paleoml.project.layout import OVERVIEW, PARAMS, Dataset, Project
+from paleoml.project.stages import recorded_validation
+from paleoml.report.pages import render
+from paleoml.study import STUDIES
+from paleoml.validation.gate import data_hashes
+from paleoml.validation.outcome import ValidationReport
+
+_SKIPPED = "skipped.json"
+
+
+@dataclass
+class Entry:
+    """A data set's state: ``current``, ``stale``, ``failed`` or ``skipped``, and the reason."""
+
+    dataset: Dataset
+    bundle: Bundle | None
+    validation: ValidationReport | None
+    state: str
+    reason: str = ""
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the data came from a simulator."""
+        if self.bundle is not None:
+            return self.bundle.manifest.simulated
+        return self.dataset.name.startswith("simulated")
+
+
+def record_skipped(reasons: dict[str, str]) -> None:
+    """Remember why the last run left out these data sets."""
+    (state_folder() / _SKIPPED).write_text(json.dumps(reasons), encoding="utf-8")
+
+
+def write_overview(project: Project) -> Path:
+    """Write the report from the bundles that are there."""
+    record = state_folder() / _SKIPPED
+    skipped = json.loads(record.read_bytes()) if record.is_file() else {}
+    entries = [_entry(dataset, skipped.get(dataset.name)) for dataset in project.datasets()]
+    page = render("overview.html", entries=entries, studies=STUDIES)
+    with replacing_file(project.root / OVERVIEW) as draft:
+        draft.write_text(page, encoding="utf-8")
+    return project.root / OVERVIEW
+
+
+def _entry(dataset: Dataset, skipped_because: str | None) -> Entry:
+    validation = recorded_validation(dataset)
+    failure = "The data failed validation." if validation and validation.errors else ""
+    if not (dataset.root / dataset.model).is_dir():
+        reason = failure or skipped_because or "It has not been trained."
+        return Entry(dataset, None, validation, "failed" if failure else "skipped", reason)
+    try:
+        bundle = Bundle(dataset.root / dataset.model)
+        for name in bundle.manifest.figures:
+            bundle.figure(name)
+    except PaleomlError as error:
+        return Entry(dataset, None, validation, "failed", str(error))
+    if change := failure or _change_since(bundle, dataset):
+        reason = f"{change} These results are from an earlier training: do not use them."
+        return Entry(dataset, bundle, validation, "stale", reason)
+    return Entry(dataset, bundle, bundle.manifest.validation, "current")
+
+
+def _change_since(bundle: Bundle, dataset: Dataset) -> str:
+    try:
+        configuration = dataset.configuration()
+        if configuration.portable() != bundle.manifest.configuration:
+            return f"The settings in {PARAMS} have changed."
+        # A colleague may have pulled the models alone.
+        has_data = (dataset.root / dataset.raw).is_dir()
+        if has_data and data_hashes(configuration) != bundle.manifest.data:
+            return "The input files have changed."
+    except PaleomlError as error:
+        return str(error)
+    return ""
