@@ -1,0 +1,1 @@
+"""Identify bones from 3D scans, without landmarks (Vuillien et al.)."""

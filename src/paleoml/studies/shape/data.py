@@ -1,0 +1,93 @@
+"""Read the table of labels, and find the mesh that each row names."""
+
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from paleoml.errors import PaleomlError, listed
+from paleoml.io.meshes import MESH_SUFFIXES, find_meshes
+from paleoml.io.tables import read_table
+from paleoml.studies.shape.config import Inputs
+
+FILE_HEADERS = ("file", "filename", "mesh", "meshfile", "scan", "path", "specimen", "id", "name")
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Labelled scans. The meshes themselves are read only when they are needed.
+
+    Attributes
+    ----------
+    rows : DataFrame
+        The table by row number: ``file`` as written, the ``mesh`` that it names (NaN if there
+        is none), ``label``, and ``group`` if there is one.
+    files : dict
+        Every mesh in the folder, by relative name.
+    """
+
+    inputs: Inputs
+    rows: pd.DataFrame
+    files: dict[str, Path]
+    notes: list[str]
+
+    @property
+    def labelled(self) -> pd.DataFrame:
+        """The rows with a mesh and a label, in the order of the meshes' names."""
+        return self.rows.dropna(subset=["mesh", "label"]).sort_values("mesh", kind="stable")
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files of the labelled rows."""
+        return [self.files[name] for name in self.labelled["mesh"]]
+
+
+def load(inputs: Inputs) -> Collection:
+    """Read the labels and list the meshes."""
+    files = find_meshes(inputs.meshes)
+    named = {"label": inputs.label} | ({"group": inputs.group} if inputs.group else {})
+    own = [inputs.columns["file"]] if "file" in inputs.columns else []
+    table = read_table(
+        inputs.labels, expect=[*own, *FILE_HEADERS, *named.values()], sheet=inputs.sheet
+    )
+    written = table.text(table.require(*own, *FILE_HEADERS))
+    rows = pd.DataFrame({"file": written, "mesh": match_files(written, list(files), table.name)})
+    for role, header in named.items():
+        rows[role] = _one_spelling(table.text(table.require(header)))
+    return Collection(inputs, rows.dropna(how="all"), files, table.notes)
+
+
+def match_files(written: pd.Series, names: list[str], source: str) -> pd.Series:
+    """The mesh that each text names, whatever its case and with or without folders or suffix."""
+    exact, by_key = set(names), dict[str, list[str]]()
+    for name in names:
+        for key in _keys(name):
+            by_key.setdefault(key, []).append(name)
+
+    def match(text: str) -> str | None:
+        found = (
+            [text] if text in exact else next((by_key[k] for k in _keys(text) if k in by_key), [])
+        )
+        if len(found) > 1:
+            raise PaleomlError(
+                f"{source}: {text!r} could be any of {listed(found)}. Write the whole name."
+            )
+        return found[0] if found else None
+
+    return written.map(match, na_action="ignore").astype("str")
+
+
+def _keys(name: str) -> list[str]:
+    """The ways to write a file's name, fullest first."""
+    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
+    tails = ["/".join(path.parts[start:]) for start in range(len(path.parts))]
+    suffix = path.suffix if path.suffix in MESH_SUFFIXES else ""
+    keys = tails + [tail.removesuffix(suffix) for tail in tails]
+    return list(dict.fromkeys(" ".join(key.split()) for key in keys))
+
+
+def _one_spelling(texts: pd.Series) -> pd.Series:
+    """Give names that differ only in case or underscores the spelling that is used most."""
+    keys = texts.str.casefold().str.replace("_", " ")
+    return keys.map(texts.groupby(keys).agg(lambda spellings: spellings.mode()[0])).astype("str")
