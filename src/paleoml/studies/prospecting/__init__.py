@@ -1,0 +1,1 @@
+"""Promising ground for fossils, from a satellite image and a few known sites."""

@@ -1,0 +1,119 @@
+"""The inputs and settings of the prospecting study."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+
+EXAMPLE = "--image landsat_scene/ --sites sites.csv"
+
+
+class ImageOptions(Section):
+    """How to read an image, in training and in prediction."""
+
+    bands: list[str] = Field(
+        default=[],
+        description="What a stacked file's bands hold, in order, such as blue,green,red,nir.",
+    )
+    mask: Path | None = Field(
+        default=None, description="A quality layer, or a raster that is 0 where ground is usable."
+    )
+    elevation: Path | None = Field(
+        default=None, description="A raster of heights in metres, for slope and aspect."
+    )
+    area: Path | None = Field(default=None, description="Crop to these polygons: GeoJSON or KML.")
+    bounds: str | None = Field(
+        default=None, description="Crop to west,south,east,north, in degrees or the image's CRS."
+    )
+
+    @field_validator("bands")
+    @classmethod
+    def _split_commas(cls, names: list[str]) -> list[str]:
+        return [part.strip() for name in names for part in name.split(",")]
+
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _join_numbers(cls, bounds: object) -> object:
+        return ",".join(map(str, bounds)) if isinstance(bounds, list | tuple) else bounds
+
+
+class _Files(BaseInputs):
+    image: Path = Field(description="A stacked GeoTIFF, or a Landsat or Sentinel-2 folder.")
+    sites: Path = Field(description="Known sites: CSV, Excel, GeoJSON, GPX or KML.")
+    sites_crs: str | None = Field(
+        default=None, description="The sites' CRS, if neither WGS84 nor the image's: EPSG:32736."
+    )
+    sheet: str | None = Field(default=None, description="The workbook's sheet with the sites.")
+
+
+class Inputs(ImageOptions, _Files):
+    """An image, and the places in it that have been searched."""
+
+
+class KMeansGrid(Grid):
+    """The published method. The first `k` gives the cluster maps and tables."""
+
+    k: list[Annotated[int, Field(ge=2, le=100)]] = [8]
+    seed: list[Annotated[int, Field(ge=0)]] = [0, 1, 2]
+
+
+class LogisticGrid(Grid):
+    """A linear score. A larger ridge `penalty` gives a simpler one."""
+
+    penalty: list[PositiveFloat] = [5, 1]
+
+
+class KernelGrid(Grid):
+    """Likeness to the known sites. A larger `width` accepts less similar ground."""
+
+    width: list[PositiveFloat] = [1, 2]
+
+
+class EnsembleGrid(Grid):
+    """The mean of a logistic and a kernel model."""
+
+    penalty: list[PositiveFloat] = [5]
+    width: list[PositiveFloat] = [1]
+
+
+class Grids(Section):
+    """The cells to try. The first is kept unless another is clearly better."""
+
+    ensemble: EnsembleGrid = EnsembleGrid()
+    logistic: LogisticGrid = LogisticGrid()
+    kernel: KernelGrid = KernelGrid()
+    kmeans: KMeansGrid = KMeansGrid()
+
+
+class Settings(BaseSettings):
+    """How to train, judge and plan."""
+
+    method: Literal["auto", "kmeans", "logistic", "kernel", "ensemble"] = Field(
+        default="auto", description="The method to save."
+    )
+    budget_percent: float = Field(
+        default=5, gt=0, lt=100, description="A site is found if in this best share of the map."
+    )
+    buffer_m: float = Field(
+        default=250, ge=0, description="Points this near a held-out site are left out with it."
+    )
+    match_m: float = Field(
+        default=30, gt=0, le=1000, description="Reach of the confusion table's looser rule."
+    )
+    survey_ha: PositiveFloat | None = Field(
+        default=None, description="Area of the survey plan. Default: the budget, up to 500 ha."
+    )
+    non_locality_weight: float = Field(
+        default=0.25, ge=0, lt=1, description="The non-localities' share of the negative weight."
+    )
+    grid: Grids = Grids()
+
+
+class PredictOptions(ImageOptions):
+    """How to read a new image, and whether to plan a survey of it."""
+
+    survey_ha: PositiveFloat | None = Field(
+        default=None, description="Also write a survey plan of this area, beside the GeoTIFF."
+    )

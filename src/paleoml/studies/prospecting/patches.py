@@ -1,0 +1,101 @@
+"""Turn a map of scores into ranked patches of ground that fit an area budget."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.features import shapes
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from paleoml.io.geoexports import Outline
+from paleoml.io.grids import Grid
+from paleoml.spatial import nearest_km
+from paleoml.studies.prospecting.mapping import TOP_SCORE
+
+_CHUNK_PIXELS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Patches, best first: a row of `table`, and an outline and a waypoint in pixels, for each."""
+
+    table: pd.DataFrame
+    outlines: list[Outline]
+    waypoints: NDArray[np.float64]
+
+
+def plan_survey(
+    scores: NDArray[np.uint16], grid: Grid, survey_ha: float, sites: pd.DataFrame
+) -> Plan:
+    """Join the best-scoring `survey_ha` into patches of touching pixels, and rank them.
+
+    A patch's priority is its area times its mean score above the lowest in the plan, so a
+    large, strong patch comes before a lone bright pixel. Its waypoint is its best pixel.
+    """
+    positions = best_pixels(scores.ravel(), max(1, int(survey_ha / grid.pixel_ha + 1e-9)))
+    rows, columns = np.divmod(positions, grid.width)
+    score = scores.ravel()[positions] / TOP_SCORE
+    pixels = pd.DataFrame({"score": score, "excess": score - score.min() + 1 / TOP_SCORE})
+    patches = pixels.groupby(_touching(rows, columns))
+    priority = (patches["excess"].sum() * grid.pixel_ha).sort_values(ascending=False, kind="stable")
+    order = priority.index
+    best = patches["score"].idxmax()[order].to_numpy()
+    waypoints = np.column_stack([columns[best], rows[best]]) + 0.5
+    lonlat = grid.lonlat(waypoints)
+    distances_km, nearest = nearest_km(lonlat, sites[["lon", "lat"]].to_numpy())
+    area_ha = patches.size()[order].to_numpy() * grid.pixel_ha
+    ranks = np.arange(1, len(order) + 1)
+    table = pd.DataFrame(
+        {
+            "rank": ranks,
+            "name": [f"P{rank:03}" for rank in ranks],
+            "lon": lonlat[:, 0].round(6),
+            "lat": lonlat[:, 1].round(6),
+            "area_ha": area_ha.round(6),
+            "cumulative_ha": area_ha.cumsum().round(6),
+            "priority": priority.to_numpy().round(8),
+            "peak_score": score[best].round(5),
+            "nearest_site": sites["name"].to_numpy()[nearest[:, 0]],
+            "nearest_site_m": (1000 * distances_km[:, 0]).round().astype(int),
+        }
+    )
+    members = patches.indices
+    return Plan(table, [_outline(rows[members[n]], columns[members[n]]) for n in order], waypoints)
+
+
+def best_pixels(scores: NDArray[np.uint16], count: int) -> NDArray[np.intp]:
+    """The ascending positions of the `count` highest scores above 0. Earlier ones win ties."""
+    kept, floor = np.empty(0, dtype=np.intp), 0
+    step = max(_CHUNK_PIXELS, count)
+    for start in range(0, len(scores), step):
+        kept = np.append(kept, start + np.flatnonzero(scores[start : start + step] > floor))
+        if len(kept) > count:
+            kept = np.sort(kept[np.argsort(~scores[kept], kind="stable")[:count]])
+            floor = scores[kept].min()
+    return kept
+
+
+def _touching(rows: NDArray, columns: NDArray) -> NDArray:
+    """Number the groups of pixels, given in reading order, that share a side or a corner."""
+    stride = columns.max() + 2
+    keys = rows * stride + columns
+    wanted = keys + np.array([[1], [stride - 1], [stride], [stride + 1]])
+    found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    is_link = keys[found] == wanted
+    links = np.ones(is_link.sum()), (np.nonzero(is_link)[1], found[is_link])
+    return connected_components(coo_array(links, shape=(len(keys), len(keys))), directed=False)[1]
+
+
+def _outline(rows: NDArray, columns: NDArray) -> Outline:
+    top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
+    if (bottom - top) * (right - left) == len(rows):  # most patches, and GDAL is slow to start
+        corners = [[left, top], [left, bottom], [right, bottom], [right, top], [left, top]]
+        return [[np.array(corners, dtype=float)]]
+    inside = np.zeros((bottom - top, right - left), dtype=np.uint8)
+    inside[rows - top, columns - left] = 1
+    # GDAL takes the identity for a missing transform, and warns.
+    parts = shapes(inside, mask=inside, transform=Affine.translation(left + 1, top))
+    return [[np.array(ring) - [1, 0] for ring in part["coordinates"]] for part, _ in parts]
