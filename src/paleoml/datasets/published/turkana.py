@@ -1,0 +1,93 @@
+"""Living African plant eaters and the fossils of the Turkana Basin, from Žliobaitė (2019)."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from paleoml.datasets.source import Reference, Source
+
+_ORDERS = ["Artiodactyla", "Perissodactyla", "Proboscidea", "Primates"]
+_TRAITS = ["HYP", "LOP", "HOD", "AL", "OL", "SF", "OT", "CM"]
+_FEWEST_SPECIMENS = 5
+_MODELS = {
+    "mean_habitat": "mean habitat",
+    "mean_habitat_relatives": "mean habitat with relatives",
+    "taxon_assemblage": "taxon assemblage",
+    "taxon_assemblage_relatives": "taxon assemblage with relatives",
+    "ecometric": "ecometric",
+}
+_TEST_R2 = {
+    "east": (0.404, 0.266, 0.691, 0.483, 0.631),
+    "south": (0.188, 0.063, 0.651, 0.447, 0.239),
+    "diagonal": (0.274, 0.088, 0.219, 0.010, 0.121),
+}
+
+SOURCE = Source(
+    name="turkana",
+    credit=(
+        "I. Žliobaitė, Concept drift over geological times, Data Mining and Knowledge Discovery "
+        "(repository zliobaite/concept-drift-fossils). Ranges are the IUCN's, as compiled by "
+        "Lawing et al. (2015), and climate is WorldClim 1."
+    ),
+    terms="MIT",
+    references=[
+        Reference(label=f"Test R², {split}: {label}", metric=f"r2_{split}_{key}", published=value)
+        for split, values in _TEST_R2.items()
+        for (key, label), value in zip(_MODELS.items(), values, strict=True)
+    ],
+)
+
+
+def prepare(downloaded: Mapping[str, Path], folder: Path) -> None:
+    """Write the modern sites, faunas and traits, and the paper's 113 fossil localities."""
+
+    def read(path: str) -> pd.DataFrame:
+        table = pd.read_csv(downloaded[path], sep="\t")
+        return table.rename(columns=lambda name: name.removeprefix("FCT_").replace("HOR", "HOD"))
+
+    names = {"SITE": "site", "lon_bio": "lon", "lat_bio": "lat", "NPP": "npp", "Genus": "taxon"}
+    names |= {"Relative": "relative", "LivingGenus": "relative"}
+    fossils = _fossils(
+        read("data_fossils/data_fossil_occurence.csv"), read("data_fossils/data_fossil_teeth.csv")
+    ).rename(columns=names)
+    relatives = read("data_present/data_nearest_relatives.csv").rename(columns=names)
+    # A living genus stands for itself among the fossils, and its row serves the modern tests.
+    extinct = fossils[~fossils["name"].isin(relatives["taxon"])].assign(taxon=fossils["name"])
+    tables = {
+        "sites": read("data_present/data_present_climate.csv"),
+        "occurrences": read("outputs_present/occurence_processed.csv").drop(columns="SITEcheck"),
+        "traits": read("outputs_present/dental_traits.csv")[["Genus", *_TRAITS]],
+        "relatives": pd.concat([relatives, extinct])[["taxon", "relative"]].drop_duplicates(),
+        "fossils": fossils.assign(taxon=fossils["name"])[
+            ["site", "taxon", "age", "member", "area"]
+        ],
+        "fossil_traits": fossils.assign(taxon=fossils["name"])[
+            ["taxon", *_TRAITS]
+        ].drop_duplicates(),
+    }
+    for name, table in tables.items():
+        table.rename(columns=names).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
+
+
+def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
+    """Select as the paper does: a genus counts once at a locality, as its first specimen."""
+    specimens = specimens[specimens["Order"].isin(_ORDERS)].dropna(subset="Genus")
+    teeth = teeth[["TaxonString", "LivingGenus", *_TRAITS]].dropna(subset="LivingGenus")
+    specimens = specimens.merge(teeth, on="TaxonString")
+    specimens = specimens[
+        specimens.groupby("ComLoc")["Genus"].transform("size") >= _FEWEST_SPECIMENS
+    ]
+    first = specimens.drop_duplicates(["ComLoc", "Genus"])
+    names = (first["Genus"] + " " + first["Species"].fillna("")).str.strip()
+    # One name is scored in two ways, under two spellings of its family.
+    scoring = first.groupby([names, *_TRAITS], dropna=False, sort=False).ngroup()
+    variant = scoring.groupby(names).rank(method="dense").astype(int)
+    return first.assign(
+        name=names.where(variant == 1, first["Genus"] + " sp. " + variant.astype("str")),
+        # The authors' file has a dash in the wrong encoding.
+        site=first["ComLoc"].str.replace("ﾖ", "–"),
+        member=first["Member"].str.replace("ﾖ", "–"),
+        age=first["MidMemberAge"],
+        area=first["EastWest"].map({"E": "east", "W": "west"}),
+    )

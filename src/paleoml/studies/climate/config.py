@@ -1,0 +1,204 @@
+"""The inputs and settings of the climate study."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.errors import suggestion
+from paleoml.studies.climate.regions import parse_area
+
+EXAMPLE = "--sites sites.csv --occurrences modern.csv --traits traits.csv --target npp"
+SUMMARIES = ("mean", "spread", "extremes", "combinations")
+
+Method = Literal[
+    "auto",
+    "mean-habitat",
+    "taxon-assemblage",
+    "ecometric",
+    "two-trait",
+    "steady-traits",
+    "fortelius-2016",
+    "weighted-averaging",
+    "modern-analogue",
+    "taxon-forest",
+    "trait-linear",
+    "trait-kernel",
+    "trait-forest",
+]
+
+
+def _checked_area(text: str) -> str:
+    parse_area(text)
+    return text
+
+
+def _checked_summaries(text: str) -> str:
+    parts = [part.strip().lower() for part in text.split("+")]
+    for part in parts:
+        if part not in SUMMARIES:
+            raise ValueError(f"there is no summary {part!r}. {suggestion(part, SUMMARIES)}")
+    return "+".join(parts)
+
+
+Area = Annotated[str, AfterValidator(_checked_area)]
+Summaries = Annotated[str, AfterValidator(_checked_summaries)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Inputs(BaseInputs):
+    """Modern sites with their climate and fauna, and what is known of the taxa."""
+
+    sites: Path = Field(description="Table of modern sites: site, lon, lat and the target.")
+    occurrences: Path = Field(description="The taxa at the modern sites, long or wide.")
+    target: str = Field(
+        description="What to estimate: a column of the sites, a layer of the raster, or npp."
+    )
+    traits: Path | None = Field(None, description="Table of taxon, then a column per trait.")
+    relatives: Path | None = Field(None, description="Table of taxon and its living relative.")
+    fossils: Path | None = Field(
+        None, description="The taxa at fossil localities, with ages, for trends through time."
+    )
+    fossil_traits: Path | None = Field(
+        None, description="Traits of fossil taxa, where they are not in the traits table."
+    )
+    raster: Path | None = Field(
+        None, description="Climate raster, or a folder of them, to sample at the sites."
+    )
+    units: str | None = Field(
+        None, description="Units of the target, such as mm, C or C*10. A raster needs them."
+    )
+    temperature: str | None = Field(
+        None, description="Column or layer of mean annual temperature, to compute npp from."
+    )
+    precipitation: str | None = Field(
+        None, description="Column or layer of annual precipitation in mm, to compute npp from."
+    )
+    temperature_units: str | None = Field(
+        None, description="Units of the temperature: C, C*10 or K. A raster needs them."
+    )
+    region: list[Area] = Field(
+        [], description="Use only sites like 'lat >= -25 and lat <= 25'. Repeat it to add areas."
+    )
+    rank: Literal["auto", "genus", "species", "as-named"] = Field(
+        "auto", description="The rank at which modern taxa are counted."
+    )
+    ignore: list[str] = Field([], description="A column that is neither a trait nor a taxon.")
+    sheet: str | None = Field(None, description="The sheet of the sites, in a workbook.")
+
+    @model_validator(mode="after")
+    def _check_companions(self) -> "Inputs":
+        if (self.temperature is None) != (self.precipitation is None):
+            raise ValueError("npp is computed from both temperature and precipitation: give both.")
+        if self.temperature and self.target.lower() != "npp":
+            raise ValueError("temperature and precipitation serve to compute the target npp.")
+        if self.fossil_traits and not self.traits:
+            raise ValueError("fossil_traits needs traits, those of the living taxa.")
+        return self
+
+
+class Split(Section):
+    """A named test: each side is a list of areas, and a site in any of them belongs to it."""
+
+    train: list[Area] = Field(min_length=1)
+    test: list[Area] = Field(min_length=1)
+
+
+class Fortelius(Section):
+    """The two traits in the equation of Fortelius et al. (2016), and what it should give."""
+
+    hypsodonty: str
+    lophs: str
+    gives: Literal["npp", "precipitation"]
+
+
+class ComponentGrid(Grid):
+    """Partial least squares; the paper uses four components."""
+
+    components: list[PositiveInt] = [4]
+
+
+class AveragingGrid(Grid):
+    """Weighted averaging."""
+
+    tolerance: list[bool] = [False, True]
+    deshrink: list[Literal["inverse", "classical"]] = ["inverse", "classical"]
+
+
+class AnalogueGrid(Grid):
+    """The modern analogue technique."""
+
+    analogues: list[PositiveInt] = [3, 10, 30]
+
+
+class ForestGrid(Grid):
+    """Extra trees on complete and on thinned lists."""
+
+    trees: list[Annotated[int, Field(ge=1, le=2000)]] = [40]
+    complete_weight: list[Share] = [0, 0.25, 0.5, 1]
+
+
+class TraitForestGrid(ForestGrid):
+    """The same, on summaries of a community's traits."""
+
+    summaries: list[Summaries] = ["mean+spread+extremes", "mean+combinations"]
+
+
+class TraitLinearGrid(Grid):
+    """Partial least squares on standardised summaries."""
+
+    summaries: list[Summaries] = ["mean", "mean+spread", "mean+extremes", "combinations"]
+    components: list[PositiveInt] = [1, 2, 4]
+
+
+class KernelGrid(Grid):
+    """A learned function of the traits, averaged over the community."""
+
+    width: list[PositiveFloat] = [0.3, 0.6, 1.2]
+    penalty: list[PositiveFloat] = [0.001, 0.01, 0.1]
+
+
+class Grids(Section):
+    """The values to try for each method."""
+
+    taxon_assemblage: ComponentGrid = ComponentGrid()
+    ecometric: ComponentGrid = ComponentGrid()
+    weighted_averaging: AveragingGrid = AveragingGrid()
+    modern_analogue: AnalogueGrid = AnalogueGrid()
+    taxon_forest: ForestGrid = ForestGrid()
+    trait_linear: TraitLinearGrid = TraitLinearGrid()
+    trait_kernel: KernelGrid = KernelGrid()
+    trait_forest: TraitForestGrid = TraitForestGrid()
+
+
+class Settings(BaseSettings):
+    """How to train."""
+
+    method: Method = Field(default="auto", description="The method to save.")
+    folds: int = Field(5, ge=2, le=50, description="Regions in spatial cross-validation.")
+    buffer_km: float | None = Field(
+        None, ge=0, description="Margin around test sites. By default it suits the region's size."
+    )
+    splits: dict[str, Split] = Field({}, description="Named tests, in place of the outer folds.")
+    max_sites: int = Field(
+        5000, ge=100, description="Tune and score on a sample of this many; fit on all."
+    )
+    few_taxa: PositiveInt = Field(10, description="Length of the short lists that are scored.")
+    min_taxa: PositiveInt = Field(5, description="Flag localities with fewer usable taxa.")
+    ecometric_traits: list[str] = Field([], description="The ecometric model's; all by default.")
+    two_traits: list[str] = Field([], description="The traits of the two-trait model.")
+    fortelius: Fortelius | None = None
+    grid: Grids = Grids()
+
+
+class PredictOptions(Section):
+    """How to read fossil localities."""
+
+    traits: Path | None = Field(None, description="Traits of taxa that training did not have.")
+    relatives: Path | None = Field(None, description="Table of taxon and its living relative.")
+    complete: bool = Field(
+        False, description="The lists miss no taxon, as at modern sites. Fossil lists rarely do."
+    )
+    columns: dict[str, str] = Field({}, description="Your own name for any standard column.")
+    sheet: str | None = Field(None, description="The sheet of the occurrences, in a workbook.")
