@@ -1,0 +1,108 @@
+"""Simulated fossil leaves, in the form of the table of Zhang et al. (2024).
+
+There are 13 macroscopic and 19 cuticular traits, half of them qualitative. The planted truth:
+macroscopic traits differ between genera, and cuticular ones between species. The traits in
+`NOISE` differ at random, and ``leaf width`` only repeats ``leaf length``. All names are invented.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+_MEASUREMENTS = {
+    "leaf length": 90.0,
+    "leaf lobe width": 2.5,
+    "leaf lobe aspect": 40.0,
+    "leaf cluster aspect": 2.0,
+    "leaf angle": 40.0,
+    "leaf lobes": 8.0,
+    "leaf veins": 6.0,
+    "leaf shoot length": 4.0,
+    "cuticle upper cell area": 1200.0,
+    "cuticle lower cell area": 900.0,
+    "cuticle upper cell aspect": 3.0,
+    "cuticle lower cell aspect": 2.5,
+    "cuticle stoma area": 2500.0,
+    "cuticle stoma aspect": 1.6,
+    "cuticle thickness": 3.0,
+}
+_CELL_CHARACTERS = {
+    "cell shape": ["rectangular", "polygonal", "spindle"],
+    "wall": ["straight", "curved", "sinuous"],
+    "ornament": ["None", "papillae", "ridges"],
+    "arrangement": ["rows", "bands", "irregular"],
+    "stoma shape": ["oval", "round", "oblong"],
+    "hairs": ["absent", "present"],
+}
+_CHARACTERS = {
+    "leaf shape": ["linear", "filiform", "cuneate"],
+    "leaf apex": ["acute", "obtuse", "rounded"],
+    "leaf venation": ["parallel", "forked", "faint"],
+    "leaf scales": ["absent", "present"],
+} | {
+    f"cuticle {side} {name}": states
+    for side in ("upper", "lower")
+    for name, states in _CELL_CHARACTERS.items()
+}
+NOISE = ("leaf shoot length", "leaf scales", "cuticle thickness", "cuticle upper hairs")
+
+_STEMS = ["alb", "brev", "crass", "dens", "fusc", "grac", "hirt", "lat", "magn", "nod", "parv"]
+_ENDINGS = ["ifolia", "escens", "ulata", "oides", "inervis", "icaulis", "atum"]
+
+
+def simulate(
+    seed: int = 0, n_specimens: int = 80, n_genera: int = 4, n_species: int = 35
+) -> pd.DataFrame:
+    """A complete table. The taxa depend on the seed and on their numbers, not on `n_specimens`."""
+    taxa_rng, rng = np.random.default_rng([seed, 0]), np.random.default_rng([seed, n_specimens])
+    genus_of = np.arange(n_species) * n_genera // n_species
+    species = np.sort(np.arange(n_specimens) % n_species)
+    table = {
+        "id": [f"SIM-{number:04}" for number in rng.permutation(n_specimens) + 1],
+        "genus": np.array([_word(g, ["ophyllum", "opteris"]).title() for g in genus_of])[species],
+        "species": np.array([_word(s, _ENDINGS) for s in range(n_species)])[species],
+    }
+    for name, size in _MEASUREMENTS.items():
+        by_genus, by_species = (0.45, 0.08) if name.startswith("leaf") else (0.05, 0.3)
+        logs = by_genus * taxa_rng.normal(size=n_genera)[genus_of]
+        logs += by_species * taxa_rng.normal(size=n_species)
+        values = size * np.exp(
+            logs[species] * (name not in NOISE) + rng.normal(0, 0.15, n_specimens)
+        )
+        table[name] = values.round(0 if name in ("leaf lobes", "leaf veins") else 2)
+    table["leaf width"] = (table["leaf length"] * rng.lognormal(-1, 0.03, n_specimens)).round(2)
+    for name, states in _CHARACTERS.items():
+        owner = genus_of if name.startswith("leaf") else np.arange(n_species)
+        usual = taxa_rng.integers(len(states), size=n_species)[owner][species]
+        varies = rng.random(n_specimens) < (1 if name in NOISE else 0.2)
+        drawn = np.where(varies, rng.integers(len(states), size=n_specimens), usual)
+        table[name] = np.array(states)[drawn]
+    return pd.DataFrame(table)
+
+
+def write(
+    folder: Path, seed: int = 0, n_specimens: int = 80, n_genera: int = 4, n_species: int = 35
+) -> None:
+    """Write ``specimens.csv``, and ``new-specimens.csv`` with more gaps, to identify."""
+    rng = np.random.default_rng([seed, 1])
+    for name, size, gaps in (
+        ("specimens", n_specimens, 0.04),
+        ("new-specimens", n_species + 1, 0.3),
+    ):
+        table = simulate(seed, size, n_genera, n_species)
+        traits = table.iloc[:, 3:].astype("str")
+        approximate = rng.random(size) < 0.05
+        traits.loc[approximate, "leaf length"] = "~" + traits["leaf length"][approximate]
+        names = table.iloc[:, :3]
+        if name == "new-specimens":
+            names = names.assign(id=names["id"].str.replace("SIM", "NEW"))
+        written = names.join(traits.mask(rng.random(traits.shape) < gaps, "?"))
+        written.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
+
+
+def _word(number: int, endings: list[str]) -> str:
+    """A different invented word for each number."""
+    rest, stem = divmod(number, len(_STEMS))
+    longer, ending = divmod(rest, len(endings))
+    return _STEMS[stem] + (f"i{_word(longer, [''])}" if longer else "") + endings[ending]

@@ -1,0 +1,1 @@
+"""Numerical taxonomy and identification from tables of traits (Zhang et al. 2024)."""

@@ -1,0 +1,85 @@
+"""The paper's three-step choice of key traits."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import ExtraTreeClassifier
+
+from paleoml.studies.taxonomy.config import Selection
+from paleoml.studies.taxonomy.encoding import mean_and_spread
+
+
+def balanced_weights(y: np.ndarray) -> np.ndarray:
+    """Weights that average 1 and give every class the same total."""
+    counts = np.bincount(y)
+    return len(y) / np.count_nonzero(counts) / counts[y]
+
+
+def grow_extra_trees(
+    features: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    n_trees: int,
+    seed: int,
+    **options: Any,
+) -> list[ExtraTreeClassifier]:
+    """Grow extremely randomised trees (Geurts et al. 2006).
+
+    On a few hundred rows, ``ExtraTreesClassifier`` spends longer cloning and checking each tree
+    than growing it.
+    """
+    single = np.asfortranarray(features, dtype=np.float32)
+    tree = ExtraTreeClassifier(random_state=np.random.RandomState(seed), **options)
+    return [copy(tree).fit(single, y, weights, check_input=False) for _ in range(n_trees)]
+
+
+def importances(encoded: np.ndarray, y: np.ndarray, n_trees: int, seed: int) -> np.ndarray:
+    """Each label-encoded trait's share of the impurity that extra trees remove."""
+    trees = grow_extra_trees(_standardised(encoded), y, balanced_weights(y), n_trees, seed)
+    total = sum(tree.tree_.compute_feature_importances() for tree in trees)
+    return total / (np.sum(total) or 1)
+
+
+def correlations(encoded: np.ndarray) -> np.ndarray:
+    """Pearson's correlation of each pair of label-encoded traits; 0 where one is constant."""
+    standard = _standardised(encoded)
+    return (standard.T @ standard / len(encoded)).clip(-1, 1)
+
+
+def choose(importance: np.ndarray, correlation: np.ndarray, rules: Selection) -> pd.DataFrame:
+    """Apply the paper's rules.
+
+    Traits are ranked by importance. One that correlates with a better, retained trait is
+    redundant. The rest are key traits until their importance adds up past the limit.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``trait`` (its position), ``importance``, ``key`` and ``redundant_with`` (a position,
+        or -1), with the most important first.
+    """
+    retained: list[int] = []
+    rows, total = [], 0.0
+    for trait in np.argsort(-importance, kind="stable"):
+        twins = np.flatnonzero(np.abs(correlation[trait, retained]) > rules.max_correlation)
+        is_key = not len(twins) and total <= rules.cumulative_importance + 1e-9
+        rows.append((trait, importance[trait], is_key, retained[twins[0]] if len(twins) else -1))
+        total += importance[trait] * is_key
+        if not len(twins):
+            retained.append(trait)
+    return pd.DataFrame(rows, columns=["trait", "importance", "key", "redundant_with"])
+
+
+def key_traits(encoded: np.ndarray, y: np.ndarray, rules: Selection, seed: int) -> np.ndarray:
+    """The positions of the key traits."""
+    if rules.max_correlation == rules.cumulative_importance == 1:
+        return np.arange(encoded.shape[1])
+    chosen = choose(importances(encoded, y, rules.trees, seed), correlations(encoded), rules)
+    return chosen["trait"][chosen["key"]].to_numpy()
+
+
+def _standardised(encoded: np.ndarray) -> np.ndarray:
+    mean, spread = mean_and_spread(encoded)
+    return (encoded - mean) / spread
