@@ -108,9 +108,9 @@ def parse_name(text: str) -> TaxonName:
     bare = _AUTHORITY.sub("", _BRACKETS.sub(" ", written).strip())
     words = _TOKEN.findall(_NOVELTY.sub(" ", bare))
     head, rest, certainty = _take_word(words)
-    if head.casefold() in _UNIDENTIFIED | _OPEN_SPECIES and all(map(_LATIN.fullmatch, rest)):
+    if head.casefold() in _UNIDENTIFIED or (head.casefold() in _OPEN_SPECIES and not rest):
         return TaxonName("", "none", indeterminate=True)
-    if not _LATIN.fullmatch(head):
+    if not _LATIN.fullmatch(head) or head.casefold() in _OPEN_SPECIES:
         return TaxonName(written, "informal")
     return _parse_after_head(head.capitalize(), rest, certainty) or TaxonName(written, "informal")
 

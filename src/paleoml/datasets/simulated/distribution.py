@@ -48,7 +48,7 @@ def write(
     ``indeterminate``), and lists the ``misidentified`` records of genera from another age.
     """
     rng = np.random.default_rng(seed)
-    n_sites, n_taxa = n_sites or round(160 * scale), n_taxa or round(70 * scale**0.5)
+    n_sites, n_taxa = n_sites or round(120 * scale), n_taxa or round(70 * scale**0.5)
     n_new = max(n_sites // 20, 1)
     sites, taxa = _sites(rng, n_sites + n_new), _taxa(rng, n_taxa)
     truth = pd.concat(_fates(rng, sites, taxa), ignore_index=True)

@@ -14,6 +14,9 @@ PRESENT_SCORE = 0.5
 N_PARTS = 10
 """Occurrences are hidden a tenth at a time."""
 
+EMPTIED_WEIGHT = 0.01
+"""What a site counts for in learning once its only record is hidden: no real site is like that."""
+
 _BLOCK_CELLS = 2_000_000
 _BLOCK_SITES = 1_000
 

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from paleoml import parallel
 from paleoml.storage import storable
-from paleoml.studies.distribution.assemblages import N_PARTS, Assemblages, Recommender, score_cells
+from paleoml.studies.distribution.assemblages import (
+    EMPTIED_WEIGHT,
+    N_PARTS,
+    Assemblages,
+    Recommender,
+    score_cells,
+)
 
 _ABSENT_SITES = 1_000
 _ABSENCES_PER_PART = 50_000
@@ -43,7 +50,7 @@ class Calibration:
 
 @dataclass
 class HeldOut:
-    """Scores from fits that had not seen the cell: each occurrence, then a sample of absences.
+    """Scores from fits that had not seen the cell: each occurrence, and a sample of absences.
 
     `weights` makes the sample stand for all the absences, and `rows` gives each score's site.
     """
@@ -75,37 +82,35 @@ class HeldOut:
 
 def hold_out(model: Recommender, sites: Assemblages, seed: int) -> HeldOut:
     """Hide each tenth of the occurrences in turn from a copy of the unfitted `model`."""
-    parts = sites.parts(seed)
-    task = partial(_score_part, model, sites, parts, seed)
-    found = parallel.run(task, range(N_PARTS), "Judging each record", threads=True)
-    recorded = np.empty(len(parts), dtype=np.float32)
-    for part, (scores, _, _) in enumerate(found):
-        recorded[parts == part] = scores
-    absent, rows = (np.concatenate([one[at] for one in found]) for at in (1, 2))
-    weight = (len(sites) * sites.n_taxa - len(parts)) / len(absent)
-    counts = [len(parts), len(absent)]
-    return HeldOut(
-        np.append(recorded, absent),
-        np.repeat([True, False], counts),
-        np.repeat([1.0, weight], counts),
-        np.append(sites.cells[0], rows),
-    )
+    task = partial(_score_part, model, sites, sites.parts(seed), seed)
+    cells = pd.concat(parallel.run(task, range(N_PARTS), "Judging each record", threads=True))
+    cells = cells.sort_values(["row", "column"], kind="stable")
+    recorded = cells["recorded"].to_numpy()
+    n_absences = len(sites) * sites.n_taxa - sites.certainty.nnz
+    weights = np.where(recorded, 1, n_absences / np.count_nonzero(~recorded))
+    weights *= np.where(cells["emptied"], EMPTIED_WEIGHT, 1)
+    return HeldOut(cells["score"].to_numpy(), recorded, weights, cells["row"].to_numpy())
 
 
 def _score_part(
     model: Recommender, sites: Assemblages, parts: np.ndarray, seed: int, part: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Score one part's occurrences, and some absences with their rows."""
+) -> pd.DataFrame:
+    """Score one part's occurrences, and some absences."""
     visible = sites.without(parts == part)
-    model = copy(model).fit(visible)
-    rows, columns = (one[parts == part] for one in sites.cells)
+    hidden = np.ravel_multi_index(sites.cells, sites.certainty.shape)[parts == part]
     sample = sites.sample(_ABSENT_SITES, seed + part)
     absent = np.flatnonzero(sites.presence[sample].toarray() == 0)
     rng = np.random.default_rng([seed, part])
-    absent = np.sort(rng.choice(absent, min(len(absent), _ABSENCES_PER_PART), replace=False))
-    absent_rows = sample[absent // sites.n_taxa]
-    return (
-        score_cells(model, visible, rows, columns),
-        score_cells(model, visible, absent_rows, absent % sites.n_taxa),
-        absent_rows,
+    absent = rng.choice(absent, min(len(absent), _ABSENCES_PER_PART), replace=False)
+    absent = sample[absent // sites.n_taxa] * sites.n_taxa + absent % sites.n_taxa
+    cells = np.sort(np.append(hidden, absent))
+    rows, columns = np.divmod(cells, sites.n_taxa)
+    return pd.DataFrame(
+        {
+            "row": rows,
+            "column": columns,
+            "score": score_cells(copy(model).fit(visible), visible, rows, columns),
+            "recorded": np.isin(cells, hidden),
+            "emptied": visible.richness[rows] == 0,
+        }
     )

@@ -47,21 +47,21 @@ class Inputs(BaseInputs):
 class WmfGrid(Grid):
     """The cells of weighted matrix factorisation. The default is the paper's Table 2."""
 
-    alpha: list[NonNegativeFloat] = [5.0, 10.0, 20.0, 30.0]
-    factors: list[PositiveInt] = [5, 10, 15, 20]
-    regularization: list[NonNegativeFloat] = [5.0, 10.0, 15.0, 20.0]
+    alpha: list[NonNegativeFloat] = Field(default=[5.0, 10.0, 20.0, 30.0])
+    factors: list[PositiveInt] = Field(default=[5, 10, 15, 20])
+    regularization: list[NonNegativeFloat] = Field(default=[5.0, 10.0, 15.0, 20.0])
 
 
 class ItemGrid(Grid):
     """The cells of the item-to-item model."""
 
-    regularization: list[PositiveFloat] = [10.0, 40.0, 160.0]
+    regularization: list[PositiveFloat] = Field(default=[10.0, 40.0, 160.0])
 
 
 class ContextGrid(Grid):
     """The cells of the model that knows ages and positions."""
 
-    neighbours: list[PositiveInt] = [100]
+    neighbours: list[PositiveInt] = Field(default=[100])
 
 
 class Grids(Section):
@@ -98,7 +98,7 @@ class Settings(BaseSettings):
         default=None, ge=3, le=10, description="Tenths to hide in turn. Larger tables need fewer."
     )
     abundance_model: WmfCell = Field(
-        default=WmfCell(), description="The wmf behind abundances, companionship and time curves."
+        default=WmfCell(), description="The wmf behind abundances and companionship."
     )
     show_sites: list[str] = Field(default=[], description="Sites whose abundances to show.")
     show_taxa: list[str] = Field(default=[], description="Taxa whose map and time curve to draw.")

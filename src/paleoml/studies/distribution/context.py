@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from paleoml.storage import storable
-from paleoml.studies.distribution.assemblages import N_PARTS, Assemblages
+from paleoml.studies.distribution.assemblages import EMPTIED_WEIGHT, N_PARTS, Assemblages
 from paleoml.studies.distribution.cooccurrence import ItemToItem
 from paleoml.studies.distribution.neighbours import Neighbourhood, near_scales
 
@@ -64,10 +64,10 @@ class ContextModel:
         from sklearn.linear_model import LogisticRegression
 
         scales = near_scales(sites)
-        lines, hidden, kept_share = self._lessons(sites, scales)
+        lines, hidden, weights, kept_share = self._lessons(sites, scales)
         centre, spread = lines.mean(axis=0), lines.std(axis=0) + 1e-6
         regression = LogisticRegression(C=0.1, solver="newton-cholesky")
-        regression.fit((lines - centre) / spread, hidden)
+        regression.fit((lines - centre) / spread, hidden, weights)
         self.weights_ = (regression.coef_[0] / spread).astype(np.float32)
         # Undo the thinning of absences, and the hiding of only one presence in `N_PARTS`.
         offset = np.log(kept_share * N_PARTS)
@@ -84,14 +84,14 @@ class ContextModel:
 
     def _lessons(
         self, sites: Assemblages, scales: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """Gather the evidence on hidden occurrences and on a share of the absences."""
         rng = np.random.default_rng(self.seed)
         parts, rows = sites.parts(self.seed), sites.sample(_LESSON_SITES, self.seed)
         recorded = sites.presence[rows].toarray() > 0
         per_part = max(recorded.sum(), 1) / N_PARTS
         kept_share = min(1.0, _ABSENCES_PER_HIDDEN * max(per_part, 100) / max((~recorded).sum(), 1))
-        lines, hidden = [], []
+        lines, hidden, weights = [], [], []
         for part in range(int(min(np.ceil(_ENOUGH_HIDDEN / per_part), N_PARTS))):
             visible = sites.without(parts == part)
             evidence, asked = Evidence(visible, scales, self.neighbours), visible[rows]
@@ -101,4 +101,5 @@ class ContextModel:
             found = [np.broadcast_to(line, wanted.shape)[cells] for line in evidence.lines(asked)]
             lines.append(np.column_stack(found))
             hidden.append(recorded[cells])
-        return np.vstack(lines).astype(float), np.concatenate(hidden), kept_share
+            weights.append(np.where(asked.richness[cells[0]] > 0, 1, EMPTIED_WEIGHT))
+        return np.vstack(lines, dtype=float), np.hstack(hidden), np.hstack(weights), kept_share

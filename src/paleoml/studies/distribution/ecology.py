@@ -1,4 +1,4 @@
-"""What a factorisation says of whole faunas: abundances, companionship, and rise and decline."""
+"""Whole faunas: relative abundances, companionship, and rise and decline."""
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,12 @@ from scipy.spatial.distance import pdist
 from paleoml.io.occurrences import Occurrences
 from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages
 from paleoml.studies.distribution.findings import cell_labels
+from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.wmf import WeightedFactorisation
 
 _COMPANIONS = 5
 _TAXA_PER_BLOCK = 500
-_AGE_BINS = 12
+_MOST_BINS, _SITES_PER_BIN, _SCORED_PER_BIN = 16, 10, 300
 
 
 def relative_abundances(
@@ -72,21 +73,27 @@ def companionship_tree(model: WeightedFactorisation, columns: np.ndarray) -> np.
     return hierarchy.linkage(halved_squares, "average")
 
 
-def through_time(model: WeightedFactorisation, sites: Assemblages, taxa: list[str]) -> pd.DataFrame:
-    """Give each taxon's mean score, and the share of sites that record it, in equal age bins."""
-    middle = sites.ages.mean(axis=1)
-    dated = np.flatnonzero(np.isfinite(middle))
-    edges = np.histogram_bin_edges(middle[dated], min(_AGE_BINS, len(np.unique(middle[dated]))))
-    bins, tables = np.digitize(middle[dated], edges[1:-1]), []
-    for number in np.unique(bins)[::-1]:
-        rows = dated[bins == number]
+def through_time(model: DistributionModel, paper: WeightedFactorisation) -> pd.DataFrame:
+    """Give each taxon's share of sites, mean probability and mean wmf score, in bins of age.
+
+    The bins hold about equal numbers of sites, so that no point rests on one or two.
+    """
+    middle = pd.Series(model.sites.ages.mean(axis=1)).dropna()
+    n_bins = np.clip(len(middle) // _SITES_PER_BIN, 2, _MOST_BINS)
+    bins = (middle.rank(ascending=False) - 0.5) * n_bins // len(middle)
+    tables = []
+    for _, ages in middle.groupby(bins):
+        sites = model.sites[ages.index.to_numpy()]
+        scores = model.recommender.predict(sites[sites.sample(_SCORED_PER_BIN, 0)])
         columns = {
-            "taxon": taxa,
-            "max_age_ma": edges[number + 1],
-            "min_age_ma": edges[number],
-            "sites": len(rows),
-            "share_recorded": sites[rows].occupancy / len(rows),
-            "mean_score": model.taxon_factors_ @ model.site_factors_[rows].mean(axis=0),
+            "taxon": model.taxa,
+            "mean_age_ma": ages.mean(),
+            "max_age_ma": ages.max(),
+            "min_age_ma": ages.min(),
+            "sites": len(sites),
+            "share_recorded": sites.occupancy / len(sites),
+            "mean_probability": model.calibration(scores).mean(axis=0),
+            "mean_wmf_score": paper.taxon_factors_ @ paper.site_factors_[sites.own].mean(axis=0),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)

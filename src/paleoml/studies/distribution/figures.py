@@ -87,7 +87,7 @@ def _taxon(result: Result, taxon: str, number: int) -> Iterator[Plate]:
         captions.append("its records, and its probability at the other sites, of all ages")
     if curves is not None:
         _time_curve(axes[0, -1], curves[curves["taxon"] == taxon])
-        captions.append("its rise and decline, as the factorisation's mean score in each age bin")
+        captions.append("its rise and decline, in age bins with equal numbers of sites")
     yield Plate(f"taxon_{number}", f"{taxon}: {'; '.join(captions)}.", figure)
 
 
@@ -118,19 +118,13 @@ def _taxon_map(axes: Any, model: DistributionModel, column: int) -> None:
 
 
 def _time_curve(axes: Any, curve: pd.DataFrame) -> None:
-    age = (curve["max_age_ma"] + curve["min_age_ma"]) / 2
-    axes.plot(age, curve["mean_score"], "o-", color=BLUE, ms=4, label="Mean score")
-    axes.plot(
-        age,
-        curve["share_recorded"],
-        "s--",
-        color=ORANGE,
-        ms=4,
-        label="Share of sites with a record",
-    )
-    axes.set(xlabel="Age (Ma)", ylabel="Score, or share of sites")
+    age = curve["mean_age_ma"]
+    axes.plot(age, curve["mean_probability"], "o-", color=BLUE, ms=4, label="Probability")
+    axes.plot(age, curve["share_recorded"], "s--", color=ORANGE, ms=4, label="Share recorded")
+    axes.plot(age, curve["mean_wmf_score"], ":", color=GREY, label="wmf score")
+    axes.set(xlabel="Age (Ma)", ylabel="Mean over the sites of that age")
     axes.invert_xaxis()
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=3, columnspacing=1)
 
 
 def _tree(result: Result) -> Plate:

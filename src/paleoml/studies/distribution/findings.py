@@ -87,7 +87,7 @@ def suspicious_records(model: DistributionModel, found: Occurrences) -> pd.DataF
         [cell_labels(found, rows, columns), model.judge_records(sites)], axis=1
     ).assign(
         outside_others_ages=outside_range(sites.ages[rows], _ranges_of_others(sites)),
-        certainty=sites.certainty.data,
+        certainty=sites.certainty.data.astype(float).round(6),
         taxon_sites=sites.occupancy[columns],
         row=found.first_rows,
     )

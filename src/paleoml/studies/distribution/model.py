@@ -97,9 +97,8 @@ class DistributionModel:
                 cell[first].tolist(), other[order][first].tolist(), strict=True
             ):
                 if shared[companion]:
-                    texts[at] += "; " * bool(texts[at]) + (
-                        f"{self.taxa[companion]} ({shared[companion]} of {occupancy[companion]} sites)"
-                    )
+                    counts = f"{shared[companion]} of {occupancy[companion]} sites"
+                    texts[at] += "; " * bool(texts[at]) + f"{self.taxa[companion]} ({counts})"
         return texts
 
 

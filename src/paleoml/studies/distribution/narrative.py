@@ -1,11 +1,11 @@
 """The words and summary figures that go with a training's results."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from paleoml.errors import listed
 from paleoml.io.occurrences import Occurrences
 from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages
 from paleoml.studies.distribution.config import Settings
@@ -30,6 +30,7 @@ CAPTIONS = {
     "tables/records.csv has each one.",
 }
 
+_FEW_OCCURRENCES = 300
 _DESCRIPTIONS = {
     "context": "a logistic combination of the records of sites that are near in age, position and "
     "fauna, item-to-item regression (Steck 2019) and age ranges",
@@ -56,12 +57,12 @@ def methods_text(
     parameters = ", ".join(f"{name} = {value:g}" for name, value in chosen.parameters.items())
     return (
         f"We modelled {found.certainty.nnz:,} occurrences of {len(found.taxa):,} taxa at "
-        f"{len(found.sites):,} sites as a recommendation problem (Žliobaitė 2021). Taxa were scored "
+        f"{len(found.sites):,} sites as a recommendation problem (Žliobaitė 2021). We scored taxa "
         f"by {_DESCRIPTIONS[chosen.method]}{f', with {parameters}' * bool(parameters)}. Candidates "
         f"were compared by the mean of recall at {TOP} and reciprocal rank on hidden occurrences, "
         f"and additions were held within {settings.max_added_share:.0%} of the recorded "
         "occurrences. Scores were calibrated by isotonic regression on hidden occurrences. "
-        "Relative abundances, companionship and curves through time come from weighted matrix "
+        "Relative abundances and companionship come from weighted matrix "
         f"factorisation with alpha = {paper.alpha:g}, k = {paper.factors} and lambda = "
         f"{paper.regularization:g}. References: Žliobaitė I. (2021), Recommender systems meet "
         "species distribution modelling, CEUR Workshop Proceedings 2955. Hu Y., Koren Y. and "
@@ -108,26 +109,47 @@ def notes(
     settings: Settings,
 ) -> list[str]:
     """List what a reader must know."""
-    sites, outcome = model.sites, found.records["outcome"].value_counts()
-    undated, unplaced = (int(np.isnan(one).any(axis=1).sum()) for one in (sites.ages, sites.lonlat))
-    failed = [one.error for one in outcomes if one.error]
-    said = {
+    said = [*found.notes, *_data_notes(found, model.sites)]
+    if not truths.dated:
+        said.append(
+            "No ages rule taxa out, so every absence stands in for a true negative in the paper's "
+            "measures."
+        )
+    if failed := [one.error for one in outcomes if one.error]:
+        said.append(f"{len(failed)} grid cells failed. The first: {failed[0]}")
+    if is_thinned(settings, model.sites):
+        said.append(
+            "The table is large, so four cells of the wmf grid were tried. For all 64, use "
+            "--set thin_grid=false."
+        )
+    if round(model.threshold, 2) > PRESENT_SCORE:
+        said.append(
+            f"To keep additions within {settings.max_added_share:.0%} of the occurrences, a taxon "
+            f"is recommended from a score of {model.threshold:.2f}, not {PRESENT_SCORE}."
+        )
+    return said
+
+
+def _data_notes(found: Occurrences, sites: Assemblages) -> Iterator[str]:
+    outcome = found.records["outcome"].value_counts()
+    yield (
         f"{found.file} was read as a {found.layout} table, with rank {found.rank}: "
         f"{outcome['used']:,} records were used, {outcome['merged']:,} merged and "
-        f"{outcome['dropped']:,} dropped.": True,
-        f"Of {len(sites):,} sites, {undated:,} have no age and {unplaced:,} have no position.": undated
-        or unplaced,
-        "No ages rule taxa out, so every absence stands in for a true negative in the paper's "
-        "measures.": not truths.dated,
-        f"With only {sites.n_taxa} taxa, recall at {TOP} is high for any model: compare it with "
-        "the baseline's, and see reciprocal_rank.": sites.n_taxa < 3 * TOP,
-        f"With only {sites.certainty.nnz} occurrences, the scores and probabilities are rough.": sites.certainty.nnz
-        < 300,
-        f"{len(failed)} grid cells failed. {listed(dict.fromkeys(failed), 1)}": failed,
-        "The table is large, so four cells of the wmf grid were tried. For all 64, set "
-        "thin_grid=false.": is_thinned(settings, sites),
-        f"To keep additions within {settings.max_added_share:.0%} of the occurrences, a taxon is "
-        f"recommended from a score of {model.threshold:.2f}, not {PRESENT_SCORE}.": model.threshold
-        > PRESENT_SCORE + 0.005,
-    }
-    return found.notes + [text for text, applies in said.items() if applies]
+        f"{outcome['dropped']:,} dropped."
+    )
+    undated, unplaced = (np.isnan(one).any(axis=1).sum() for one in (sites.ages, sites.lonlat))
+    if undated or unplaced:
+        yield f"Of {len(sites):,} sites, {undated:,} have no age and {unplaced:,} no position."
+    if (lone := np.sum(sites.richness == 1) / sites.certainty.nnz) > 0.1:
+        yield (
+            f"{lone:.0%} of the occurrences are their site's only one. Once hidden, they can be "
+            "found only by age and position, which lowers the other methods' scores. To leave "
+            "those sites out, use --min-taxa-per-site 2."
+        )
+    if sites.n_taxa < 3 * TOP:
+        yield (
+            f"With only {sites.n_taxa} taxa, recall at {TOP} is high for any model: compare it "
+            "with the baseline's, and see reciprocal_rank."
+        )
+    if sites.certainty.nnz < _FEW_OCCURRENCES:
+        yield f"With only {sites.certainty.nnz} occurrences, scores and probabilities are rough."

@@ -35,7 +35,7 @@ class Folds:
 
 
 class Round:
-    """The table with some parts hidden, and where the hidden occurrences lie in the scored sites."""
+    """The table with some parts hidden, and where those lie among the scored sites."""
 
     def __init__(self, sites: Assemblages, folds: Folds, hidden_parts: list[int]):
         hidden = np.isin(folds.parts, hidden_parts)

@@ -104,7 +104,7 @@ def _names(found: Occurrences) -> Iterator[Finding]:
     if (share := (found.entries["reason"] == UNIDENTIFIED).mean()) > 0.25:
         yield Finding(
             found.file,
-            f"{share:.0%} of the records are not identified far enough for the rank {found.rank!r}.",
+            f"{share:.0%} of the records stop short of the rank {found.rank!r}.",
             "They are left out of the matrix. A higher --rank would use more of them.",
             "warning",
         )

@@ -115,6 +115,9 @@ def _comparison(
     for method in dict.fromkeys(one.cell.method for one in outcomes if not one.error):
         own = selection.nested(_eligible(outcomes, method), settings.max_added_share)
         rows.append((method, roles.get(method, "candidate"), own))
+        if method == "wmf":
+            free = selection.nested(_eligible(outcomes, method), np.inf)
+            rows.append(("wmf-no-capacity-rule", "published", free))
     fixed = {name: getattr(paper, name) for name in ("alpha", "factors", "regularization")}
     return [*rows, ("wmf-untuned", "published", tournament.test(Cell("wmf", fixed)))]
 
@@ -138,6 +141,7 @@ def _tables(
 ) -> dict[str, pd.DataFrame]:
     found, sites = data.occurrences, model.sites
     records = found.records.drop(columns=["subfamily", "family", "order"])
+    records["certainty"] = records["certainty"].astype(float).round(6)
     abundances, ranges = ecology.relative_abundances(paper, found, sites), sites.age_ranges()
     by_outcome = records.groupby(["outcome", "reason"], observed=True)
     tables = {
@@ -159,7 +163,7 @@ def _tables(
         "record_counts": by_outcome.size().reset_index(name="records"),
     }
     if np.isfinite(sites.ages).any():
-        tables["through_time"] = ecology.through_time(paper, sites, found.taxa)
+        tables["through_time"] = ecology.through_time(model, paper)
     return tables
 
 
