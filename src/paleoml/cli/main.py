@@ -41,8 +41,7 @@ def _silence_libraries() -> None:
     # Worker processes inherit this.
     os.environ["PYTHONWARNINGS"] = "ignore"
     logging.getLogger().addHandler(logging.NullHandler())
-    own = logging.getLogger("paleoml")
-    own.handlers = [logging.StreamHandler()]
+    logging.getLogger("paleoml").addHandler(logging.lastResort or logging.StreamHandler())
 
 
 def _explain(error: Exception) -> str:

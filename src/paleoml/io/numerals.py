@@ -9,6 +9,7 @@ Mark = Literal[".", ","]
 
 UNITS = r"(?:[µμumck]?m[23]?|[mk]?g|Ma|°C?|deg(?:rees)?|mm/y(?:ea)?r|%)"
 
+_MARK_PAIRS: tuple[tuple[Mark, Mark], ...] = ((".", ","), (",", "."))
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
 
@@ -35,9 +36,8 @@ def ambiguous(texts: pd.Series, mark: Mark) -> pd.Series:
 
 def decimal_marks(texts: pd.Series) -> set[Mark]:
     """The marks that some value shows to be decimal."""
-    pairs: tuple[tuple[Mark, Mark], ...] = ((".", ","), (",", "."))
     found: set[Mark] = set()
-    for mark, other in pairs:
+    for mark, other in _MARK_PAIRS:
         point, group = re.escape(mark), _grouped(re.escape(other))
         fraction = texts.str.fullmatch(rf"(?:[+-]?\d*|{group}){point}\d+(?:[eE][+-]?\d+)?")
         millions = texts.str.fullmatch(rf"{group}{re.escape(other)}\d{{3}}")
@@ -49,12 +49,15 @@ def decimal_marks(texts: pd.Series) -> set[Mark]:
 def parse(texts: pd.Series, decimal: Mark | None) -> pd.Series:
     """Tidied text as floats, with NaN for what is not a number.
 
-    The mark that is not `decimal` separates thousands where it groups digits in threes, and is
-    read as a decimal mark elsewhere, since people mix the two. With None, both are decimal.
+    Each value speaks for itself, since people mix the marks. `decimal` settles the `ambiguous`
+    ones; with None, their mark is decimal.
     """
-    if decimal is not None:
-        thousands = "," if decimal == "." else "."
-        pattern = _grouped(re.escape(thousands)) + rf"(?:{re.escape(decimal)}\d*)?"
-        texts = texts.mask(texts.str.fullmatch(pattern), texts.str.replace(thousands, ""))
-    texts = texts.str.replace(",", ".")
-    return texts.where(texts.str.fullmatch(_PLAIN)).astype("float64")
+    plain = texts
+    for mark, other in _MARK_PAIRS:
+        grouped = texts.str.fullmatch(_grouped(re.escape(other)) + rf"(?:{re.escape(mark)}\d*)?")
+        if decimal != mark:
+            grouped &= ~ambiguous(texts, other)
+        if grouped.any():
+            plain = plain.mask(grouped, texts.str.replace(other, ""))
+    plain = plain.str.replace(",", ".")
+    return plain.where(plain.str.fullmatch(_PLAIN)).astype("float64")

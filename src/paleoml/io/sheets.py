@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from paleoml import limits
@@ -42,13 +42,11 @@ def column_key(name: str) -> str:
 
 def read_text_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """Read a delimited text file. `expected` holds the keys of columns that it may have."""
-    content = path.read_bytes()
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9, preemptive_behaviour=False
-    ).best()
-    if decoded is None or "\0" in str(decoded):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
         raise PaleomlError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or as .xlsx.")
-    content = decoded.output()
+    content = text.encode()
+    del text
     head = content[:_HEAD_BYTES].decode(errors="ignore")
     separators = "\t;,| " if path.suffix.lower() == ".txt" else "\t;,|"
     try:
@@ -88,7 +86,11 @@ def read_workbook_sheet(path: Path, expected: Collection[str], wanted: str | Non
             if not names:
                 hint = suggestion(str(wanted), book.sheet_names)
                 raise PaleomlError(f"{path.name} has no sheet {wanted!r}. {hint}")
-            grids = {name: _text_rows(book.get_sheet_by_name(name)) for name in names}
+            merges = path.suffix.lower() != ".ods"
+            grids = {
+                name: _text_rows(book.get_sheet_by_name(name, load_merged_cells=merges))
+                for name in names
+            }
     except CalamineError as error:
         raise PaleomlError(
             f"{path.name} cannot be opened as a workbook ({error}). Save it again as .xlsx or CSV."
@@ -97,7 +99,8 @@ def read_workbook_sheet(path: Path, expected: Collection[str], wanted: str | Non
     rows = grids[name]
     position = _header_position(rows[:_HEAD_ROWS], expected)
     body = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str").iloc[position + 1 :]
-    note = f"{path.name}: read the sheet {name!r}." if len(grids) > 1 else ""
+    others = listed((repr(other) for other in grids if other != name and grids[other]), 4)
+    note = f"{path.name}: read the sheet {name!r}, and not {others}." if others else ""
     return Sheet(rows[position] if rows else [], body.astype("category"), note=note)
 
 
@@ -138,7 +141,12 @@ def _text_rows(sheet: Any) -> list[list[str]]:
     def text(cell: object) -> str:
         return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
-    return [[text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    rows = [[text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    # A cell merged down several rows, such as a genus beside its specimens, speaks for them all.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _choose_sheet(path: Path, grids: dict[str, list[list[str]]], expected: Collection[str]) -> str:
@@ -148,12 +156,13 @@ def _choose_sheet(path: Path, grids: dict[str, list[list[str]]], expected: Colle
     }
     known = {name: _matches(header, expected) for name, header in headers.items()}
     size = {name: sum(sum(map(bool, row)) for row in rows) for name, rows in grids.items()}
-    best = max(grids, key=lambda name: (known[name], size[name]))
+    names = [name for name in grids if not _is_copy(name, size)]
+    best = max(names, key=lambda name: (known[name], size[name]))
     rivals = [
         name
-        for name in grids
+        for name in names
         if known[name] == known[best]
-        and (headers[name] == headers[best] or 2 * size[name] > size[best])
+        and (headers[name] == headers[best] or size[name] > 0.75 * size[best])
     ]
     if len(rivals) > 1 and size[best]:
         raise PaleomlError(
@@ -161,3 +170,9 @@ def _choose_sheet(path: Path, grids: dict[str, list[list[str]]], expected: Colle
             "Name one with --sheet, or save it as a file of its own."
         )
     return best
+
+
+def _is_copy(name: str, sizes: dict[str, int]) -> bool:
+    """Excel calls a copy of the sheet ``Data`` ``Data (2)``."""
+    numbered = re.fullmatch(r"(.+) \(\d+\)", name)
+    return numbered is not None and sizes.get(numbered[1]) == sizes[name]

@@ -130,14 +130,14 @@ class Table:
     def _decimal_mark(self, texts: pd.Series, column: str) -> numerals.Mark | None:
         doubtful = numerals.ambiguous(texts, ",")
         # Only files from decimal-comma countries group thousands with points.
-        if self.separator in (";", "\t", "|") or texts.str.contains(",").any():
-            doubtful |= numerals.ambiguous(texts, ".") & (self.separator is not None)
-        marks = numerals.decimal_marks(texts)
+        if self.separator not in (None, ",") or (self.separator and texts.str.contains(",").any()):
+            doubtful |= numerals.ambiguous(texts, ".")
         if not doubtful.any():
-            return marks.pop() if len(marks) == 1 and (self.separator or "." in marks) else None
-        marks = marks or set(self._table_marks)
+            return None
+        marks = numerals.decimal_marks(texts) or set(self._table_marks)
         if len(marks) == 1:
-            return marks.pop()
+            # A workbook's true numbers always come with a point, whatever its text cells have.
+            return marks.pop() if self.separator or "." in marks else None
         example = texts[doubtful].iloc[0]
         if not texts[doubtful].str.contains(",").any() and (marks or self.separator != ";"):
             return "."

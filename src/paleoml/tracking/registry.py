@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -30,7 +31,8 @@ def log_model(store: Store, bundle: Bundle, run_id: str) -> None:
     """Log the part of the bundle that prediction needs, as the run's ``model``."""
     study = find_study(bundle.manifest.study)
     extra = f"[{study.name}]" if study.extra_packages else ""
-    with tempfile.TemporaryDirectory() as scratch:
+    # MLflow asks for an example input, which would put the user's data in the store.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         data, model = Path(scratch, "bundle"), Path(scratch, "model")
         (data / "model").mkdir(parents=True)
         shutil.copy(bundle.folder / MANIFEST, data)

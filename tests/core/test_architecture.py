@@ -1,0 +1,34 @@
+import re
+import runpy
+
+import pytest
+
+from paleoml.datasets.fetching import published_names
+from paleoml.project.layout import Project
+from paleoml.study import STUDIES
+
+ONLY_IMPORTED_IN = {"mlflow": "tracking", "great_expectations": "validation", "dvc": "project"}
+ONLY_IMPORTED_IN |= {"joblib": "parallel.py"}
+ONLY_IMPORTED_IN |= {f"paleoml.studies.{name}": f"studies/{name}" for name in STUDIES}
+
+
+@pytest.mark.parametrize(("module", "owner"), ONLY_IMPORTED_IN.items())
+def test_each_dependency_stays_in_its_place(root, module, owner):
+    package = root / "src/paleoml"
+    importers = [
+        file.relative_to(package).as_posix()
+        for file in package.rglob("*.py")
+        if re.search(rf"^\s*(from|import) {module}\b", file.read_text(), re.MULTILINE)
+    ]
+    assert importers
+    assert [name for name in importers if not name.startswith((owner, "datasets/"))] == []
+
+
+def test_the_stages_depend_on_the_code_that_they_import(root):
+    expected = runpy.run_path(root / "scripts/write_dvc_file.py")["dvc_file"]()
+    assert (root / "dvc.yaml").read_text() == expected, "Run 'make dvc.yaml'."
+
+
+def test_params_has_a_valid_entry_for_every_data_set(root):
+    names = {each.name for each in Project(root).datasets() if each.configuration()}
+    assert names >= {*published_names(), *(f"simulated-{study}" for study in STUDIES)}
