@@ -46,25 +46,20 @@ def prepare(downloaded: Mapping[str, Path], folder: Path) -> None:
         table = pd.read_csv(downloaded[path], sep="\t")
         return table.rename(columns=lambda name: name.removeprefix("FCT_").replace("HOR", "HOD"))
 
-    names = {"SITE": "site", "lon_bio": "lon", "lat_bio": "lat", "NPP": "npp", "Genus": "taxon"}
-    names |= {"Relative": "relative", "LivingGenus": "relative"}
+    names = {"SITE": "site", "lon_bio": "lon", "lat_bio": "lat", "NPP": "npp"}
+    names |= {"Genus": "taxon", "Relative": "relative"}
     fossils = _fossils(
         read("data_fossils/data_fossil_occurence.csv"), read("data_fossils/data_fossil_teeth.csv")
-    ).rename(columns=names)
-    relatives = read("data_present/data_nearest_relatives.csv").rename(columns=names)
-    # A living genus stands for itself among the fossils, and its row serves the modern tests.
-    extinct = fossils[~fossils["name"].isin(relatives["taxon"])].assign(taxon=fossils["name"])
+    )
+    living = read("data_present/data_nearest_relatives.csv").rename(columns=names)
+    extinct = fossils[fossils["Genus"] != fossils["relative"]]
     tables = {
         "sites": read("data_present/data_present_climate.csv"),
         "occurrences": read("outputs_present/occurence_processed.csv").drop(columns="SITEcheck"),
         "traits": read("outputs_present/dental_traits.csv")[["Genus", *_TRAITS]],
-        "relatives": pd.concat([relatives, extinct])[["taxon", "relative"]].drop_duplicates(),
-        "fossils": fossils.assign(taxon=fossils["name"])[
-            ["site", "taxon", "age", "member", "area"]
-        ],
-        "fossil_traits": fossils.assign(taxon=fossils["name"])[
-            ["taxon", *_TRAITS]
-        ].drop_duplicates(),
+        "relatives": pd.concat([living, extinct])[["taxon", "relative"]].drop_duplicates(),
+        "fossils": fossils[["site", "taxon", "age", "member", "area"]],
+        "fossil_traits": fossils[["taxon", *_TRAITS]].drop_duplicates(),
     }
     for name, table in tables.items():
         table.rename(columns=names).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
@@ -80,11 +75,12 @@ def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
     ]
     first = specimens.drop_duplicates(["ComLoc", "Genus"])
     names = (first["Genus"] + " " + first["Species"].fillna("")).str.strip()
-    # One name is scored in two ways, under two spellings of its family.
+    # One name is scored in two ways, under two families.
     scoring = first.groupby([names, *_TRAITS], dropna=False, sort=False).ngroup()
     variant = scoring.groupby(names).rank(method="dense").astype(int)
     return first.assign(
-        name=names.where(variant == 1, first["Genus"] + " sp. " + variant.astype("str")),
+        relative=first["LivingGenus"],
+        taxon=names.where(variant == 1, first["Genus"] + " sp. " + variant.astype("str")),
         # The authors' file has a dash in the wrong encoding.
         site=first["ComLoc"].str.replace("ﾖ", "–"),
         member=first["Member"].str.replace("ﾖ", "–"),

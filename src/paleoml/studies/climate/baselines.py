@@ -1,6 +1,7 @@
 """The paper's models, fitted and scored exactly as the paper does."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -46,10 +47,16 @@ def score_baselines(
 
 
 def predict_fossils(modern: Modern, models: TraitModels, faunas: Faunas) -> pd.DataFrame:
-    """Apply each model, fitted to all sites, to the localities where it has a taxon to use."""
+    """Apply each model, fitted to all sites, to the localities where it has a taxon to use.
+
+    The taxon models learn only the taxa that stand for fossils. Relatives are inferred only if
+    there is no table of them.
+    """
+    if faunas.catalogue.relatives:
+        faunas = replace(faunas, linked=np.where(faunas.inferred, -1, faunas.linked))
     by_name, by_traits, estimates = faunas.by_name(), faunas.by_traits(), {}
     linked = np.unique(by_name.indices)
-    for method, model in _taxon_models().items():
+    for method, model in _taxon_models().items() if len(linked) else ():
         fitted = model.fit(modern.presence[:, linked], modern.y)
         estimates[method] = np.where(lengths(by_name), fitted.predict(by_name[:, linked]), np.nan)
     for method, model in models.items():
@@ -81,7 +88,8 @@ def _predictions(
     trials = [("names", _taxon_models(), known, held_out), ("traits", models, known, held_out)]
     if relatives is not None:
         # The models learn only the taxa that are somebody's relative.
-        used = np.unique(relatives[relatives >= 0])
+        used = np.union1d(relatives, modern.catalogue.listed_relatives(modern.listed_taxa))
+        used = used[used >= 0]
         stand_ins = renamed(held_out, relatives, len(relatives))
         trials.insert(1, ("relatives", _taxon_models(), known[:, used], stand_ins[:, used]))
     for link, estimators, fitting, testing in trials:

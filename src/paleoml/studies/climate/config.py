@@ -116,47 +116,47 @@ class Fortelius(Section):
 class ComponentGrid(Grid):
     """Partial least squares; the paper uses four components."""
 
-    components: list[PositiveInt] = [4]
+    components: list[PositiveInt] = Field([4])
 
 
 class AveragingGrid(Grid):
     """Weighted averaging."""
 
-    tolerance: list[bool] = [False, True]
-    deshrink: list[Literal["inverse", "classical"]] = ["inverse", "classical"]
+    tolerance: list[bool] = Field([False, True])
+    deshrink: list[Literal["inverse", "classical"]] = Field(["inverse", "classical"])
 
 
 class AnalogueGrid(Grid):
     """The modern analogue technique."""
 
-    analogues: list[PositiveInt] = [3, 10, 30]
+    analogues: list[PositiveInt] = Field([3, 10, 30])
 
 
 class ForestGrid(Grid):
     """Extra trees on complete and on thinned lists."""
 
-    trees: list[Annotated[int, Field(ge=1, le=2000)]] = [40]
-    complete_weight: list[Share] = [0, 0.25, 0.5, 1]
+    trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field([40])
+    complete_weight: list[Share] = Field([0.25, 1])
 
 
 class TraitForestGrid(ForestGrid):
     """The same, on summaries of a community's traits."""
 
-    summaries: list[Summaries] = ["mean+spread+extremes", "mean+combinations"]
+    summaries: list[Summaries] = Field(["mean+spread+extremes", "mean+combinations"])
 
 
 class TraitLinearGrid(Grid):
     """Partial least squares on standardised summaries."""
 
-    summaries: list[Summaries] = ["mean", "mean+spread", "mean+extremes", "combinations"]
-    components: list[PositiveInt] = [1, 2, 4]
+    summaries: list[Summaries] = Field(["mean", "mean+spread", "mean+extremes", "combinations"])
+    components: list[PositiveInt] = Field([1, 2, 4])
 
 
 class KernelGrid(Grid):
     """A learned function of the traits, averaged over the community."""
 
-    width: list[PositiveFloat] = [0.3, 0.6, 1.2]
-    penalty: list[PositiveFloat] = [0.001, 0.01, 0.1]
+    width: list[PositiveFloat] = Field([0.3, 0.6, 1.2])
+    penalty: list[PositiveFloat] = Field([0.001, 0.01, 0.1])
 
 
 class Grids(Section):
@@ -176,7 +176,7 @@ class Settings(BaseSettings):
     """How to train."""
 
     method: Method = Field(default="auto", description="The method to save.")
-    folds: int = Field(5, ge=2, le=50, description="Regions in spatial cross-validation.")
+    folds: int = Field(5, ge=3, le=20, description="Regions in spatial cross-validation.")
     buffer_km: float | None = Field(
         None, ge=0, description="Margin around test sites. By default it suits the region's size."
     )

@@ -26,12 +26,16 @@ from paleoml.studies.climate.taxon_tables import (
 
 @dataclass
 class Modern:
-    """The usable modern sites. `sites` has ``site, lon, lat, target``, by the file's row."""
+    """The usable modern sites. `sites` has ``site, lon, lat, target``, by the file's row.
+
+    `listed_taxa` are all those of the file, including any that live only at other sites.
+    """
 
     sites: pd.DataFrame
     presence: Lists
     abundance: Lists | None
     catalogue: Catalogue
+    listed_taxa: list[str]
 
     @property
     def y(self) -> Floats:
@@ -104,6 +108,7 @@ class Data:
             presence,
             None if found.abundance is None else scaled(lists, np.diff(lists.indptr)),
             self._catalogue(np.array(found.taxa)[present].tolist(), presence.sum(axis=0)),
+            found.taxa,
         )
 
     def _catalogue(self, taxa: list[str], frequency: Floats) -> Catalogue:

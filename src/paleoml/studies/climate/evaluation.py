@@ -1,7 +1,7 @@
 """Nested testing: choose inside each training region, then score outside it."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,15 @@ from paleoml.errors import PaleomlError
 from paleoml.studies.climate.config import Settings, Split
 from paleoml.studies.climate.data import Data
 from paleoml.studies.climate.lists import Rows
-from paleoml.studies.climate.search import Fold, HeldOut, Search, spatial_folds
+from paleoml.studies.climate.search import Fold, HeldOut, Search, pair_folds, spatial_folds
 from paleoml.studies.climate.selection import TUNING_LISTS, Selection
 
 DECLARED = "declared complete"
 _TESTED_LISTS = (*TUNING_LISTS, "few")
 _FEWEST_SPLIT_SITES = {"train": 10, "test": 3}
+
+_Runs = tuple[HeldOut, list[HeldOut], HeldOut]
+"""The outer tests, the tuning inside each of them, and the tuning of the saved model."""
 
 
 @dataclass
@@ -57,21 +60,13 @@ class Evaluation:
     @classmethod
     def run(cls, search: Search, design: Design, settings: Settings) -> "Evaluation":
         """Run every fold of the nested cross-validation."""
-        splits = list(design.splits.values())
-        inner = [
-            spatial_folds(search.modern, train, settings.folds, settings.buffer_km)[0]
-            for train, _ in splits
-        ]
-        # Without named splits, the outer folds also serve to tune the saved model.
-        tuning = [*inner, design.folds] if settings.splits else inner
-        outer, *tuned = search.run(
-            [(splits, _TESTED_LISTS), *((folds, TUNING_LISTS) for folds in tuning)]
-        )
+        tuning = _tune_apart if settings.splits else _tune_in_pairs
+        outer, inner, final = tuning(search, design, settings)
         tests = {
-            name: (Selection(search, tuned[number]), outer.fold(number))
+            name: (Selection(search, inner[number]), outer.where(outer.lists["fold"] == number))
             for number, name in enumerate(design.splits)
         }
-        return cls(design, Selection(search, tuned[-1] if settings.splits else outer), tests)
+        return cls(design, Selection(search, final), tests)
 
     def outcomes(self, method: str, link: str) -> pd.DataFrame:
         """Give each test list's prediction and interval, by a method as tuned inside its split."""
@@ -104,6 +99,37 @@ class Evaluation:
         )
         scores = terms.groupby([outcomes[key] for key in by], sort=False).mean()
         return scores.assign(rmse=np.sqrt(scores["rmse"])).reset_index()
+
+
+def _tune_apart(search: Search, design: Design, settings: Settings) -> _Runs:
+    """Give each named split folds of its own."""
+    splits = list(design.splits.values())
+    inner = [
+        spatial_folds(search.modern, train, settings.folds, settings.buffer_km)[0]
+        for train, _ in splits
+    ]
+    tuning = [(folds, TUNING_LISTS) for folds in (design.folds, *inner)]
+    outer, final, *tuned = search.run([(splits, _TESTED_LISTS), *tuning])
+    return outer, tuned, final
+
+
+def _tune_in_pairs(search: Search, design: Design, settings: Settings) -> _Runs:
+    """Take the other regions as each region's inner folds.
+
+    A fit without regions A and B is tested on B to tune for A, and on A to tune for B, which
+    halves the work. The outer folds also tune the saved model.
+    """
+    folds = design.folds
+    pairs = list(combinations(range(len(folds)), 2))
+    outer, inner = search.run([(folds, _TESTED_LISTS), (pair_folds(folds), TUNING_LISTS)])
+    tuned = [
+        inner.where(
+            inner.lists["fold"].isin([at for at, pair in enumerate(pairs) if number in pair])
+            & inner.lists["site"].isin(train)
+        )
+        for number, (train, _) in enumerate(folds)
+    ]
+    return outer, tuned, outer
 
 
 def _named(data: Data, rows: Rows, name: str, split: Split) -> Fold:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial as bind
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from paleoml.forest import Forest
 from paleoml.storage import storable
@@ -126,8 +129,12 @@ def even_weights(y: Floats) -> Floats:
 def _extra_trees(
     X: Floats, y: Floats, weights: Floats | None, trees: int, leaf: int, seed: int
 ) -> Forest:
-    from sklearn.ensemble import ExtraTreesRegressor
+    from sklearn.tree import ExtraTreeRegressor
 
+    # Grown one by one: on small sets, the ensemble class spends longer on checks than on trees.
+    X, state = np.asfortranarray(X, dtype=np.float32), np.random.RandomState(seed)
     tried = max(X.shape[1] // 5, min(X.shape[1], 3))
-    model = ExtraTreesRegressor(trees, min_samples_leaf=leaf, max_features=tried, random_state=seed)
-    return Forest.from_sklearn(model.fit(np.asfortranarray(X, dtype=np.float32), y, weights))
+    tree = bind(ExtraTreeRegressor, min_samples_leaf=leaf, max_features=tried, random_state=state)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        grown = [tree().fit(X, y, weights, check_input=False) for _ in range(trees)]
+    return Forest.from_sklearn(SimpleNamespace(estimators_=grown))

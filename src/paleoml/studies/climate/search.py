@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from functools import partial as bind
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,10 +61,9 @@ class HeldOut:
         lists = self.lists
         return (lists["kind"].isin(kinds) & (lists["substituted"] == substituted)).to_numpy()
 
-    def fold(self, number: int) -> "HeldOut":
-        """Keep one fold."""
-        rows = (self.lists["fold"] == number).to_numpy()
-        return HeldOut(self.lists[rows], self.predictions[rows])
+    def where(self, keep: pd.Series) -> "HeldOut":
+        """Keep some of the lists."""
+        return HeldOut(self.lists[keep], self.predictions[keep.to_numpy()])
 
     def r2(self, kind: str, substituted: bool = False) -> Floats:
         """Score folds by cells. The variance is that of all folds, so the mean is the pooled R²."""
@@ -164,6 +164,14 @@ def find_substitutes(catalogue: Catalogue) -> dict[str, Rows]:
     return {"names": np.where(is_other, relatives, alike), "traits": alike}
 
 
+def pair_folds(folds: Sequence[Fold]) -> list[Fold]:
+    """Hold out each pair of folds, with both of their buffers."""
+    return [
+        Fold(np.intersect1d(one.train, other.train), np.union1d(one.test, other.test))
+        for one, other in combinations(folds, 2)
+    ]
+
+
 def spatial_folds(
     modern: Modern, rows: Rows, n_folds: int, buffer_km: float | None
 ) -> tuple[list[Fold], float]:
@@ -173,19 +181,20 @@ def spatial_folds(
     so clustered that a fold would lose half of its training sites.
     """
     lonlat, n_folds = modern.lonlat[rows], min(n_folds, len(rows))
-    buffers, needed = [buffer_km or 0.0], FEWEST_TRAINING_SITES
+    buffers = [buffer_km or 0.0]
     if buffer_km is None:
         widest = min(_WIDEST_BUFFER_KM, float(f"{spread_km(lonlat) / 10:.2g}"))
         buffers = [widest, widest / 4, widest / 20, 0.0]
     for buffer in buffers:
-        wanted = needed if buffer == buffers[-1] else len(rows) * (1 - 1 / n_folds) / 2
         try:
             splits = list(BufferedSpatialKFold(n_folds, buffer).split(lonlat))
         except ValueError:
             continue
-        if min(len(train) for train, _ in splits) >= max(needed, wanted):
-            return [Fold(rows[train], rows[test]) for train, test in splits], buffer
+        folds = [Fold(rows[train], rows[test]) for train, test in splits]
+        half = 0 if buffer == buffers[-1] else len(rows) * (1 - 2 / n_folds) / 2
+        if min(len(train) for train, _ in pair_folds(folds)) >= max(FEWEST_TRAINING_SITES, half):
+            return folds, buffer
     raise PaleomlError(
-        f"With {n_folds} folds and a buffer of {buffers[-1]:g} km, a fold keeps fewer than "
-        f"{needed} of {len(rows)} sites to train on. Lower buffer_km, or add sites at other places."
+        f"With {n_folds} folds and a buffer of {buffers[-1]:g} km, too few of the {len(rows)} "
+        "sites are left to train on. Lower buffer_km, or add sites at other places."
     )

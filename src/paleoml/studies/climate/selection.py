@@ -25,23 +25,24 @@ class Selection:
         self._owners = [self.search.candidates[at] for at, _ in self.search.cells]
 
     def fold_scores(self, complete: bool = False) -> Floats:
-        """Give the score that chooses, as folds by cells.
-
-        It is the mean R² on complete and on partial lists, or on complete ones alone. Trait
-        models must serve extinct taxa, so for them substituted lists count as much again.
-        """
-        own, others = self._mean_r2(complete, False), self._mean_r2(complete, True)
-        by_traits = [one.link == "traits" for one in self._owners]
-        return np.where(by_traits, (own + others) / 2, own)
+        """Give the mean R² on complete and partial lists, or on complete ones: folds by cells."""
+        return np.mean([self.r2[kind, False] for kind in _kinds(complete)], axis=0)
 
     def best(
         self, link: str, method: str = "auto", complete: bool = False, abundance: bool = False
     ) -> int:
-        """Find the best cell with this link; of `method`, if that has this link."""
+        """Find the best cell with this link; of `method`, if that has this link.
+
+        For lists that are known to be complete, a forest puts all the weight it may on that.
+        """
         allowed = [one.link == link and one.abundance <= abundance for one in self._owners]
         own = np.logical_and(allowed, [one.method == method for one in self._owners])
-        scores = self.fold_scores(complete).mean(axis=0)
-        return int(np.where(own if own.any() else allowed, scores, -np.inf).argmax())
+        scores = self.fold_scores().mean(axis=0)
+        cell = int(np.where(own if own.any() else allowed, scores, -np.inf).argmax())
+        winner = self._owners[cell]
+        if complete and winner.estimator.path_parameter == "complete_weight":
+            return self.search.cells.index((self.search.cells[cell][0], max(winner.values)))
+        return cell
 
     def routes(self, method: str) -> dict[str, Route]:
         """Choose a cell for each way in which a locality may be known."""
@@ -58,8 +59,7 @@ class Selection:
         """Describe a cell, with its errors by length of list."""
         number, value = self.search.cells[cell]
         candidate, lists = self._owners[cell], self.held_out.lists
-        kinds = TUNING_LISTS[: 1 if complete else 2]
-        own, others = (self.held_out.rows(kinds, flag) for flag in (False, True))
+        own, others = (self.held_out.rows(_kinds(complete), flag) for flag in (False, True))
         observed, found = lists["observed"].to_numpy(), lists["size"].to_numpy()[own]
         errors = np.abs(self.held_out.predictions[:, cell] - observed)
         guesses = np.abs(lists["baseline"].to_numpy() - observed)[own]
@@ -76,16 +76,12 @@ class Selection:
             estimator=number,
             value=value,
             abundance=candidate.abundance,
-            score=float(self._mean_r2(complete, False)[:, cell].mean()),
+            score=float(self.fold_scores(complete)[:, cell].mean()),
             sizes=sizes,
             half_width=np.array(widths[0]),
             substituted_half_width=np.max(widths, axis=0),
             gain=np.array([np.mean(guesses[g] ** 2 - errors[own][g] ** 2) for g in groups]),
         )
-
-    def _mean_r2(self, complete: bool, substituted: bool) -> Floats:
-        kinds = TUNING_LISTS[: 1 if complete else 2]
-        return np.mean([self.r2[kind, substituted] for kind in kinds], axis=0)
 
 
 def size_groups(found: Floats) -> tuple[Floats, list[np.ndarray]]:
@@ -94,6 +90,10 @@ def size_groups(found: Floats) -> tuple[Floats, list[np.ndarray]]:
     wanted = min(len(found), max(_FEWEST_ERRORS, len(found) // 25))
     gaps = np.abs(np.log(found) - np.log(sizes)[:, None])
     return sizes, list(gaps <= np.partition(gaps, wanted - 1, axis=1)[:, [wanted - 1]])
+
+
+def _kinds(complete: bool) -> tuple[str, ...]:
+    return ("complete",) if complete else TUNING_LISTS
 
 
 def _conformal_level(n_sites: int) -> float:

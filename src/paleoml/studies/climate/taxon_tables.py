@@ -76,9 +76,9 @@ def read_relatives(path: Path, columns: Mapping[str, str]) -> tuple[dict[str, st
     relatives = table.text(table.role(_RELATIVE, columns) or table.require("relative"))
     taxa, _ = _taxa(table, columns)
     filled = taxa.notna() & relatives.notna()
-    taxa, relatives = taxa[filled], relatives[filled]
-    _refuse_conflicts(table.name, taxa, relatives.map(name_key).to_frame(), "relatives")
-    return dict(zip(taxa.map(name_key), relatives, strict=True)), table.notes
+    names, relatives = taxa[filled].map(lambda text: parse_name(text).name), relatives[filled]
+    _refuse_conflicts(table.name, names, relatives.map(name_key).to_frame(), "relatives")
+    return dict(zip(names.map(name_key), relatives, strict=True)), table.notes
 
 
 def look_up_traits(names: Sequence[str], tables: Sequence[pd.DataFrame]) -> Floats:
