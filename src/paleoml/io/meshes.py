@@ -95,6 +95,7 @@ def _parse(content: bytes, kind: str, name: str) -> Mesh:
         if counts := _OFF_COUNTS.search(content):
             _limit_vertices(name, int(counts[1]))
             _text_rows(content[counts.end() :], int(counts[1]) + int(counts[2]), name)
+            return _with_all_faces(_parse_with_trimesh(content, kind), int(counts[2]), name)
     return _parse_with_trimesh(content, kind)
 
 
@@ -113,7 +114,8 @@ def _parse_ply(content: bytes, name: str) -> Mesh:
         faces = np.loadtxt(rows[n_vertices:][:n_faces], np.intp, usecols=range(4), ndmin=2)
         if (faces[:, 0] == 3).all():
             return Mesh(np.loadtxt(rows[:n_vertices], usecols=range(3), ndmin=2), faces[:, 1:])
-    return _parse_with_trimesh(header + b"\n".join(rows), ".ply")
+    mesh = _parse_with_trimesh(header + b"\n".join(rows), ".ply")
+    return _with_all_faces(mesh, counts.get(b"face", 0), name)
 
 
 def _parse_xyz(content: bytes) -> Mesh:
@@ -146,6 +148,12 @@ def _text_rows(body: bytes, expected: int, name: str) -> list[bytes]:
     if len(rows) < expected:
         raise _damaged(name, f"is cut short: it has {len(rows):,} of its {expected:,} rows")
     return rows
+
+
+def _with_all_faces(mesh: Mesh, expected: int, name: str) -> Mesh:
+    if len(mesh.faces) < expected:
+        raise _damaged(name, f"has only {len(mesh.faces):,} of its {expected:,} faces")
+    return mesh
 
 
 def _limit_vertices(name: str, count: int) -> None:

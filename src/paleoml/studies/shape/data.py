@@ -60,15 +60,13 @@ def load(inputs: Inputs) -> Collection:
 
 def match_files(written: pd.Series, names: list[str], source: str) -> pd.Series:
     """The mesh that each text names, whatever its case and with or without folders or suffix."""
-    exact, by_key = set(names), dict[str, list[str]]()
+    by_stem: dict[str, list[str]] = {}
     for name in names:
-        for key in _keys(name):
-            by_key.setdefault(key, []).append(name)
+        by_stem.setdefault(_plain_path(name).stem, []).append(name)
 
     def match(text: str) -> str | None:
-        found = (
-            [text] if text in exact else next((by_key[k] for k in _keys(text) if k in by_key), [])
-        )
+        fits = {name: _fit(text, name) for name in by_stem.get(_plain_path(text).stem, [])}
+        found = [name for name, fit in fits.items() if fit and fit == max(fits.values())]
         if len(found) > 1:
             raise PaleomlError(
                 f"{source}: {text!r} could be any of {listed(found)}. Write the whole name."
@@ -78,13 +76,19 @@ def match_files(written: pd.Series, names: list[str], source: str) -> pd.Series:
     return written.map(match, na_action="ignore").astype("str")
 
 
-def _keys(name: str) -> list[str]:
-    """The ways to write a file's name, fullest first."""
-    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
-    tails = ["/".join(path.parts[start:]) for start in range(len(path.parts))]
-    suffix = path.suffix if path.suffix in MESH_SUFFIXES else ""
-    keys = tails + [tail.removesuffix(suffix) for tail in tails]
-    return list(dict.fromkeys(" ".join(key.split()) for key in keys))
+def _fit(text: str, name: str) -> tuple[int, ...]:
+    """How well a text fits a file of the same stem; empty if they name different folders."""
+    one, other = _plain_path(text), _plain_path(name)
+    folders = list(zip(one.parent.parts[::-1], other.parent.parts[::-1], strict=False))
+    if any(written != real for written, real in folders):
+        return ()
+    return (text == name, len(folders), one.suffix == other.suffix)
+
+
+def _plain_path(name: str) -> PurePosixPath:
+    """A name in one spelling. It always has a suffix, so that a dot inside it is not one."""
+    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/")
+    return PurePosixPath(plain if plain.endswith(MESH_SUFFIXES) else f"{plain}.any")
 
 
 def _one_spelling(texts: pd.Series) -> pd.Series:

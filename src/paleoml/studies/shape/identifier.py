@@ -14,9 +14,9 @@ from paleoml.studies.shape.signatures import Signature, compare, find_topology, 
 from paleoml.studies.shape.surface import Surface
 from paleoml.studies.shape.variational import VariationalMKL
 
-# Distances in size and in outline are both relative changes of length. Those of the surface
-# run about three times as high.
-_FORM_SCALES = {"size": 1.0, "outline": 1.0, "surface": 1 / 3}
+# All three are relative measures. Size varies about three times as much as outline among
+# related animals, and the surface distance runs about twice as high.
+_FORM_SCALES = {"size": 1 / 3, "outline": 1.0, "surface": 1 / 2}
 _SUSPECT_SIZE_RATIO = 3
 
 

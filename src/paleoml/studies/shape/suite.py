@@ -18,7 +18,7 @@ from paleoml.validation.rules import Between, Checked, Filled, Finding, OneOf, R
 FEWEST_PER_CLASS = 3
 #: Sizes this far apart more likely mean centimetres and millimetres than biology.
 UNIT_RATIO = 5
-MOST_SPECIMENS = 10_000
+MOST_SPECIMENS = 5_000
 _FEWEST_TRIANGLES = 200
 
 
@@ -36,7 +36,7 @@ def check(data: Collection) -> Iterator[Checked | Finding]:
         problem = f"it has {len(rows):,} labelled meshes; the limit is {MOST_SPECIMENS:,}."
         yield Finding(folder, problem, "Train on one kind of bone at a time.")
         return
-    found = parallel.run(_summarise, [data.files[name] for name in rows.index], "Checking meshes")
+    found = parallel.run(summarise, [data.files[name] for name in rows.index], "Checking meshes")
     summaries = dict(zip(rows.index, found, strict=True))
     for summary in found:
         if isinstance(summary, str):
@@ -94,7 +94,7 @@ def units_of(rows: pd.DataFrame) -> np.ndarray:
     return np.where(groups < 0, len(rows) + alone, groups)
 
 
-def _summarise(path: Path) -> dict[str, Any] | str:
+def summarise(path: Path) -> dict[str, Any] | str:
     """A mesh's measurements, or what is wrong with it."""
     try:
         whole = read_surface(path)

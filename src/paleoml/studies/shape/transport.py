@@ -19,11 +19,12 @@ from paleoml.storage import storable
 os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
 
 RUNG_SIZES = (48, 72, 108, 162, 243, 365, 548)
-# Reducing both diagrams raises their squared distance by about this multiple of the variance
-# that the reduction loses. It is measured against the exact distance, not against any labels.
-REDUCTION_BIAS = 1.1
-# A rung will do when the variance it loses is at most this share of the squared distance.
-TOLERATED_LOSS = 0.04
+# Both constants were measured against finely solved distances; no labels were involved.
+# Reducing two diagrams raises their squared distance by about this multiple of the variance lost.
+REDUCTION_BIAS = 0.95
+# A rung will do when it loses at most this share of the squared distance. The correction above
+# is less sure on coarse rungs, which blur the sparse tail of a diagram.
+TOLERATED_LOSSES = np.array([0.003, 0.015, 0.05, 0.08, 0.1, 0.12, np.inf])
 
 
 @storable("shape.ladder")
@@ -95,10 +96,10 @@ def wasserstein(
     while True:
         squared = _cost(*first.rung(level), *second.rung(level)) - REDUCTION_BIAS * losses[level]
         smaller = max(min(squared, squared + size_term), losses[level] / 10)
-        needed = min(np.count_nonzero(losses > TOLERATED_LOSS * smaller), len(losses) - 1)
+        needed = int(np.argmax(losses / TOLERATED_LOSSES <= smaller))
         if needed <= level:
             return max(product * (squared + size_term), 0) ** 0.5, max(squared, 0) ** 0.5
-        level = int(needed)
+        level = needed
 
 
 def _cost(

@@ -81,7 +81,7 @@ class VariationalMKL(KernelClassifier):
         offsets = self.intercept_ + self.weights_[used] @ scores.mean(axis=1)
         scores += offsets - scores.mean(axis=1, keepdims=True)
         truth = np.searchsorted(self.classes_, np.asarray(labels))
-        draws, importance = self._weighted_draws(scores, truth, 4 * count)
+        draws, importance = self._weighted_draws(scores, truth, 10 * count)
         return np.random.default_rng(self.seed).choice(draws, count, p=importance)
 
     def _weighted_draws(

@@ -31,6 +31,8 @@ from paleoml.studies.shape.variational import VariationalMKL
 
 POSTERIOR_DRAWS = 2000
 _MOST_MARKED = 6
+# How many times further than usual from its neighbours a specimen must be to be named.
+_ODD_RATIO = 3
 _COLUMNS = {"id": str, "prediction": str, "confidence": float} | dict.fromkeys(
     ["candidates", "status", "reason", "nearest"], str
 )
@@ -83,7 +85,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison) -> Resul
             )
             for name in marked
         },
-        notes=data.notes + _notes(labels, units),
+        notes=data.notes + _notes(names, labels, units, overall),
         drawing={
             "distances": problem.distances,
             "overall": overall,
@@ -189,7 +191,14 @@ def _marked(wanted: list[str], names: list[str], labels: np.ndarray, overall: np
     return [names[own[overall[np.ix_(own, own)].sum(axis=1).argmin()]] for own in members]
 
 
-def _notes(labels: np.ndarray, units: np.ndarray) -> list[str]:
-    rare = rare_classes(labels, units)
-    note = f"Learned but not scored, having one specimen or group each: {listed(rare)}."
-    return [note] if rare else []
+def _notes(names: list[str], labels: np.ndarray, units: np.ndarray, overall: np.ndarray) -> list:
+    notes = []
+    if rare := rare_classes(labels, units):
+        notes.append(f"Learned but not scored, having one specimen or group each: {listed(rare)}.")
+    apart = np.where(units[:, None] == units, np.inf, overall).min(axis=1)
+    if odd := np.array(names)[apart > _ODD_RATIO * np.median(apart)].tolist():
+        notes.append(
+            f"Unlike every other specimen: {listed(odd)}. Check for a broken or wrong bone, or a "
+            "scan that includes its stand."
+        )
+    return notes
