@@ -15,7 +15,14 @@ from paleoml.io import sensors
 from paleoml.io.grids import Grid
 
 # The driver is never guessed: a virtual raster could make GDAL open other files or addresses.
-DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".jp2": "JP2OpenJPEG", ".img": "HFA"}
+DRIVERS = {
+    ".tif": "GTiff",
+    ".tiff": "GTiff",
+    ".jp2": "JP2OpenJPEG",
+    ".img": "HFA",
+    ".grd": "RRASTER",
+    ".bil": "EHdr",
+}
 
 
 @dataclass(frozen=True)

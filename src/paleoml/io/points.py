@@ -31,7 +31,6 @@ _SEXAGESIMAL = re.compile(
     re.IGNORECASE,
 )
 _FALSE_NORTHING = np.array([0, 10_000_000])
-_HEMISPHERE = "the northing is for the other UTM hemisphere than the image's {crs}."
 
 
 @dataclass(frozen=True)
@@ -114,8 +113,8 @@ def _coordinates(table: Table, columns: Mapping[str, str], prefer_xy: bool) -> C
     complete = [(first, second) for first, second in pairs if first and second]
     if not complete:
         raise PaleomlError(
-            f"{table.name} has no columns lon and lat, nor x and y: it has {listed(table.columns)}. "
-            "Rename its coordinate columns."
+            f"{table.name} has no columns lon and lat, nor x and y: it has "
+            f"{listed(table.columns)}. Rename its coordinate columns."
         )
     pair = max(complete, key=lambda pair: table.text(pair[0]).count())
     return np.column_stack([_numbers(table, column) for column in pair])
@@ -154,16 +153,13 @@ def explain_misplaced(points: Points, grid: Grid) -> pd.Series:
             "both signs are wrong. South and west are negative.": lambda xy: -xy,
         }
     else:
-        hemisphere = _HEMISPHERE.format(crs=grid.crs_name)
+        hemisphere = f"the northing is for the other UTM hemisphere than {grid.crs_name}"
+        name_it = "or name the sites' system with --sites-crs."
         slips = {
             "x and y are swapped. Exchange them.": lambda xy: xy[:, ::-1],
-            f"{hemisphere} Subtract 10,000,000 from y, or name the sites' system with --sites-crs.": (
-                lambda xy: xy - _FALSE_NORTHING
-            ),
-            f"{hemisphere} Add 10,000,000 to y, or name the sites' system with --sites-crs.": (
-                lambda xy: xy + _FALSE_NORTHING
-            ),
-            "x and y are swapped, and the northing is for the other UTM hemisphere. Correct both.": (
+            f"{hemisphere}. Subtract 10,000,000 from y, {name_it}": lambda xy: xy - _FALSE_NORTHING,
+            f"{hemisphere}. Add 10,000,000 to y, {name_it}": lambda xy: xy + _FALSE_NORTHING,
+            f"x and y are swapped, and {hemisphere}. Exchange them, and give --sites-crs.": (
                 lambda xy: xy[:, ::-1] - np.sign(xy[:, :1]) * _FALSE_NORTHING
             ),
         }

@@ -41,9 +41,11 @@ class Block:
 
         The bands lie along the first axis, followed by the elevation if there is one.
         """
-        values = self.stored[:, rows, columns].astype(np.float32, order="C")
-        per_band = (-1,) + (1,) * (values.ndim - 1)
-        values *= self.scales.reshape(per_band)
+        stored = self.stored[:, rows, columns]
+        per_band = (-1,) + (1,) * (stored.ndim - 1)
+        with np.errstate(over="ignore"):  # a nodata value may not fit single precision
+            values = stored.astype(np.float32, order="C")
+            values *= self.scales.reshape(per_band)
         values += self.offsets.reshape(per_band)
         clear = self.clear[rows, columns]
         if not clear.all():
@@ -206,7 +208,8 @@ class Reader:
             grid = self.scene.whole
             if layer.grid != grid:
                 smooth = {"resampling": Resampling.bilinear, "dtype": "float32", "nodata": np.nan}
-                options = grid.profile | (smooth if layer == self.scene.elevation else {})
+                is_height = self.scene.elevation and layer.path == self.scene.elevation.path
+                options = grid.profile | (smooth if is_height else {})
                 source = self._stack.enter_context(WarpedVRT(source, tolerance=0.01, **options))
             self._sources[layer.path] = source
         return self._sources[layer.path]

@@ -68,7 +68,7 @@ def _band_number(label: str) -> str | None:
 
 
 def identify_sensor(labels: Sequence[str], context: Sequence[str] = ()) -> str | None:
-    """Name the sensor from a product id in the labels or their context, or from the set of bands."""
+    """Name the sensor from a product id in the labels or their context, or from the bands."""
     for text in (*labels, *context):
         for sensor, pattern in _PRODUCT_IDS.items():
             if _find(pattern, text):

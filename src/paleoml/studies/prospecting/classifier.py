@@ -44,7 +44,7 @@ class SiteClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, penalty: float | None = 5, width: float | None = 1, non_locality_weight: float = 0.25
+        self, penalty: float | None = 15, width: float | None = 2, non_locality_weight: float = 0.25
     ):
         self.penalty = penalty
         self.width = width

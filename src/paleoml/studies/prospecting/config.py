@@ -55,27 +55,27 @@ class Inputs(ImageOptions, _Files):
 class KMeansGrid(Grid):
     """The published method. The first `k` gives the cluster maps and tables."""
 
-    k: list[Annotated[int, Field(ge=2, le=100)]] = [8]
-    seed: list[Annotated[int, Field(ge=0)]] = [0, 1, 2]
+    k: list[Annotated[int, Field(ge=2, le=100)]] = Field(default=[8])
+    seed: list[Annotated[int, Field(ge=0)]] = Field(default=[0, 1, 2])
 
 
 class LogisticGrid(Grid):
     """A linear score. A larger ridge `penalty` gives a simpler one."""
 
-    penalty: list[PositiveFloat] = [5, 1]
+    penalty: list[PositiveFloat] = Field(default=[15, 3])
 
 
 class KernelGrid(Grid):
     """Likeness to the known sites. A larger `width` accepts less similar ground."""
 
-    width: list[PositiveFloat] = [1, 2]
+    width: list[PositiveFloat] = Field(default=[2, 1])
 
 
 class EnsembleGrid(Grid):
     """The mean of a logistic and a kernel model."""
 
-    penalty: list[PositiveFloat] = [5]
-    width: list[PositiveFloat] = [1]
+    penalty: list[PositiveFloat] = Field(default=[15])
+    width: list[PositiveFloat] = Field(default=[2])
 
 
 class Grids(Section):
@@ -114,6 +114,6 @@ class Settings(BaseSettings):
 class PredictOptions(ImageOptions):
     """How to read a new image, and whether to plan a survey of it."""
 
-    survey_ha: PositiveFloat | None = Field(
-        default=None, description="Also write a survey plan of this area, beside the GeoTIFF."
+    survey_ha: float | None = Field(
+        default=None, gt=0, description="Also write a survey plan of this area, beside the GeoTIFF."
     )

@@ -17,7 +17,7 @@ def near_target(
     for position in pixels:
         first = np.floor(position - reach).astype(int).clip(min=0)
         last = np.minimum(np.floor(position + reach).astype(int) + 1, size)
-        found = np.argwhere(clusters[first[1] : last[1], first[0] : last[0]].T == target) + first
+        found = np.argwhere(target == clusters[first[1] : last[1], first[0] : last[0]].T) + first
         gaps_m = (np.abs(found + 0.5 - position) - 0.5).clip(min=0) * pixel_m
         near.append((np.hypot(*gaps_m.T) <= reach_m).any())
     return np.array(near, dtype=bool)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from paleoml.storage import storable
 
-#: Normalised differences for greenness, moisture and bare soil.
-INDICES = {"ndvi": ("nir", "red"), "ndmi": ("nir", "swir1"), "nbr2": ("swir1", "swir2")}
+#: Normalised differences, with their signs reversed so that a maximum is the barest ground.
+INDICES = {"NDVI": ("red", "nir"), "NDMI": ("swir1", "nir"), "NBR2": ("swir2", "swir1")}
 
 _CLIP_DEVIATIONS = 5
-_WHITENING_RIDGE = 0.3
+_WHITENING_RIDGE = 1.0
 
 Array = NDArray[np.float32]
 

@@ -31,10 +31,10 @@ def methods_text(data: ProspectingData, fitted: Fitted, settings: Settings) -> s
     bands, n_sites = data.scene.band_names, fitted.folds.is_site.sum()
     text = (
         f"We clustered the {data.sample.n_clear:,} clear pixels of {data.scene.name} by k-means "
-        f"(k = {fitted.clusters.parameters['k']}) on {len(bands)} unstandardised bands, with centres "
-        f"fitted to {data.sample.chips.shape[-1]:,} of them, and took the cluster with most of the "
-        f"{n_sites} known fossil sites as the target (d'Oliveira Coelho, Anemone and Carvalho "
-        "2021, PeerJ). Band importance is the out-of-bag loss of accuracy after "
+        f"(k = {fitted.clusters.parameters['k']}) on {len(bands)} unstandardised bands, with "
+        f"centres fitted to {data.sample.chips.shape[-1]:,} of them, and took the cluster with "
+        f"most of the {n_sites} known fossil sites as the target (d'Oliveira Coelho, Anemone and "
+        "Carvalho 2021, PeerJ). Band importance is the out-of-bag loss of accuracy after "
         "permutation in a random forest (Breiman 2001, Machine Learning 45). "
     )
     if fitted.chosen.method in _MODELS:

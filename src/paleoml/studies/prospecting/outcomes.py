@@ -35,7 +35,7 @@ _YES = (
 
 
 def fossil_outcomes(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str]]:
-    """Each row's outcome as ``yes`` or ``no``, and notes. Other text stays, for the suite to name."""
+    """Each row's ``yes`` or ``no``, and notes. Other text stays, for the suite to name."""
     if "fossil" in columns:
         return _outcomes(table, table.require(columns["fossil"], "fossil")), []
     if column := table.find(*FOSSIL_COLUMNS):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import rasterio
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import shapes
@@ -63,7 +64,9 @@ def plan_survey(
         }
     )
     members = patches.indices
-    return Plan(table, [_outline(rows[members[n]], columns[members[n]]) for n in order], waypoints)
+    with rasterio.Env():  # or else each outline sets up its own
+        outlines = [_outline(rows[members[n]], columns[members[n]]) for n in order]
+    return Plan(table, outlines, waypoints)
 
 
 def best_pixels(scores: NDArray[np.uint16], count: int) -> NDArray[np.intp]:

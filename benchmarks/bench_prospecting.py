@@ -1,0 +1,94 @@
+"""A whole simulated scene, from file to map, beside plain scripts.
+
+``python benchmarks/bench_prospecting.py 2000`` uses a smaller side than a Landsat scene's.
+"""
+
+import sys
+
+from harness import Bench, main
+
+from paleoml.datasets.simulated.prospecting import write
+
+SIDE = 7800
+
+READ_AND_WRITE = """
+import rasterio
+with rasterio.open("image.tif", num_threads="all_cpus") as image:
+    bands, profile = image.read(), image.profile
+with rasterio.open("band.tif", "w", **profile | {"count": 1}, num_threads="all_cpus") as out:
+    out.write(bands[0], 1)
+"""
+
+PLAIN_KMEANS = """
+import numpy as np, rasterio
+from sklearn.cluster import KMeans
+with rasterio.open("image.tif", num_threads="all_cpus") as image:
+    bands, profile = image.read(), image.profile
+with rasterio.open("quality.tif") as quality:
+    clear = quality.read(1) & 0b111111 == 0
+pixels = np.ascontiguousarray(bands[:, clear].T, dtype="float32")
+fit = KMeans(8, n_init=3, random_state=0, copy_x=False).fit(pixels)
+clusters = np.zeros(clear.shape, "uint8")
+clusters[clear] = fit.labels_ + 1
+with rasterio.open("plain.tif", "w", **profile | {"count": 1, "dtype": "uint8"}) as out:
+    out.write(clusters, 1)
+np.save("plain_centres.npy", fit.cluster_centers_ * image.scales + image.offsets)
+"""
+
+# What `paleoml train --method kmeans` does to get the map, without its report.
+OUR_KMEANS = """
+import numpy as np
+from paleoml.studies.prospecting import config, data, fitting, mapping
+loaded = data.load(config.Inputs(image="image.tif", sites="sites.csv", mask="quality.tif"))
+model = fitting.fit(loaded, config.Settings(method="kmeans")).model
+mapping.map_scene(loaded.scene, model).write_scores("ours.tif")
+np.save("our_centres.npy", model.scorer.centres)
+"""
+
+
+def run(bench: Bench, side: int = SIDE) -> None:
+    write(bench.folder, scale=(side / 240) ** 2)
+    scene = f"prospecting, {side} × {side} × 7"
+    floor, ours, plain = (
+        bench.command([sys.executable, "-c", script])
+        for script in (READ_AND_WRITE, OUR_KMEANS, PLAIN_KMEANS)
+    )
+
+    def against_floor(seconds: float) -> str:
+        return f"{seconds / floor.seconds:.1f} times one read and write"
+
+    bench.record(f"{scene}: read once and write one band", floor)
+    note = f"{against_floor(ours.seconds)}; WCSS {100 * (_wcss_ratio(bench) - 1):+.3f}%"
+    bench.record(f"{scene}: k-means, file to map", ours, plain, note)
+    image = ["image.tif", "--mask", "quality.tif"]
+    for method in ("kmeans", "auto"):
+        train = ["train", "prospecting", "--image", *image, "--sites", "sites.csv", "--no-track"]
+        timing = bench.paleoml(*train, "--method", method, "--out", method)
+        note = f"with validation, three maps, plan and report; {against_floor(timing.seconds)}"
+        bench.record(
+            f"{scene}: train {method}", timing, plain if method == "kmeans" else None, note
+        )
+        timing = bench.paleoml("predict", method, *image, "--out", f"{method}.tif")
+        bench.record(f"{scene}: predict {method}", timing, note=against_floor(timing.seconds))
+
+
+def _wcss_ratio(bench: Bench) -> float:
+    """Ours over the plain script's, on every clear pixel and in double precision."""
+    import numpy as np
+    from scipy.spatial.distance import cdist
+
+    from paleoml.io.rasters import open_scene
+
+    scene = open_scene(bench.folder / "image.tif", mask=bench.folder / "quality.tif")
+    both = [np.load(bench.folder / f"{whose}_centres.npy") for whose in ("our", "plain")]
+    sums = np.zeros(2)
+    for strip in scene.strips():
+        with scene.reader() as reader:
+            block = reader.read(strip)
+        pixels = block.values(*np.nonzero(block.clear)).T
+        sums += [cdist(centres, pixels, "sqeuclidean").min(axis=0).sum() for centres in both]
+    return sums[0] / sums[1]
+
+
+if __name__ == "__main__":
+    main(lambda bench: run(bench, *map(int, sys.argv[1:])))
