@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from paleoml.datasets.source import Reference, Source
+from paleoml.names import parse_name
 
 _ORDERS = ["Artiodactyla", "Perissodactyla", "Proboscidea", "Primates"]
 _TRAITS = ["HYP", "LOP", "HOD", "AL", "OL", "SF", "OT", "CM"]
@@ -74,8 +75,9 @@ def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
         specimens.groupby("ComLoc")["Genus"].transform("size") >= _FEWEST_SPECIMENS
     ]
     first = specimens.drop_duplicates(["ComLoc", "Genus"])
-    names = (first["Genus"] + " " + first["Species"].fillna("")).str.strip()
-    # One name is scored in two ways, under two families.
+    written = first["Genus"] + " " + first["Species"].fillna("")
+    names = written.map(lambda text: parse_name(text).name)
+    # Where specimens of one name are scored in two ways, the second way gets a name of its own.
     scoring = first.groupby([names, *_TRAITS], dropna=False, sort=False).ngroup()
     variant = scoring.groupby(names).rank(method="dense").astype(int)
     return first.assign(
@@ -83,7 +85,7 @@ def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
         taxon=names.where(variant == 1, first["Genus"] + " sp. " + variant.astype("str")),
         # The authors' file has a dash in the wrong encoding.
         site=first["ComLoc"].str.replace("ﾖ", "–"),
-        member=first["Member"].str.replace("ﾖ", "–"),
+        member=first["Member"].fillna(first["Formation"]).str.replace("ﾖ", "–"),
         age=first["MidMemberAge"],
         area=first["EastWest"].map({"E": "east", "W": "west"}),
     )

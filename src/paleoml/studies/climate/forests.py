@@ -41,9 +41,11 @@ class ForestPair:
         rng, weights = np.random.default_rng(seed), even_weights(y)
         whole = np.sort(rng.permutation(len(y))[:_MOST_LISTS])
         drawn = rng.choice(len(y), np.clip(6 * len(y), _FEWEST_LISTS, _MOST_LISTS), p=weights)
+        complete = describe(lists[whole]), y[whole], weights[whole]
+        thinned = _merge_repeats(describe(partial(lists[drawn], rng)), y[drawn])
         return cls(
-            _extra_trees(describe(lists[whole]), y[whole], weights[whole], trees, 2, seed),
-            _extra_trees(describe(partial(lists[drawn], rng)), y[drawn], None, trees, 6, seed),
+            _extra_trees(*complete, trees, seed, min_samples_leaf=2),
+            _extra_trees(*thinned, trees, seed, min_weight_fraction_leaf=5.5 / len(drawn)),
         )
 
     def predict(self, features: Floats, complete_weights: Sequence[float]) -> Floats:
@@ -126,15 +128,23 @@ def even_weights(y: Floats) -> Floats:
     return weights / weights.sum()
 
 
+def _merge_repeats(X: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """Replace equal rows by one, with their mean target and their number. Trees grow alike."""
+    X = np.ascontiguousarray(X, dtype=np.float32)
+    rows = X.view(np.dtype((np.void, X.strides[0]))).ravel()
+    _, first, same, counts = np.unique(rows, True, True, True)
+    return X[first], np.bincount(same, y) / counts, counts.astype(float)
+
+
 def _extra_trees(
-    X: Floats, y: Floats, weights: Floats | None, trees: int, leaf: int, seed: int
+    X: Floats, y: Floats, weights: Floats, trees: int, seed: int, **leaf_size: float
 ) -> Forest:
     from sklearn.tree import ExtraTreeRegressor
 
     # Grown one by one: on small sets, the ensemble class spends longer on checks than on trees.
     X, state = np.asfortranarray(X, dtype=np.float32), np.random.RandomState(seed)
     tried = max(X.shape[1] // 5, min(X.shape[1], 3))
-    tree = bind(ExtraTreeRegressor, min_samples_leaf=leaf, max_features=tried, random_state=state)
+    tree = bind(ExtraTreeRegressor, max_features=tried, random_state=state, **leaf_size)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         grown = [tree().fit(X, y, weights, check_input=False) for _ in range(trees)]
     return Forest.from_sklearn(SimpleNamespace(estimators_=grown))
