@@ -10,6 +10,7 @@ stages:
       - src/paleoml/datasets/source.py
       - src/paleoml/errors.py
       - src/paleoml/folders.py
+      - src/paleoml/names.py
       - src/paleoml/study.py
     outs:
       - data/raw/climate/turkana
@@ -80,6 +81,10 @@ stages:
       - src/paleoml/datasets/source.py
       - src/paleoml/errors.py
       - src/paleoml/folders.py
+      - src/paleoml/io/numerals.py
+      - src/paleoml/io/sheets.py
+      - src/paleoml/io/tables.py
+      - src/paleoml/limits.py
       - src/paleoml/study.py
     outs:
       - data/raw/taxonomy/theropod-teeth
@@ -180,6 +185,7 @@ stages:
         - src/paleoml/io/occurrence_cells.py
         - src/paleoml/io/occurrence_columns.py
         - src/paleoml/io/occurrence_layouts.py
+        - src/paleoml/io/occurrence_taxa.py
         - src/paleoml/io/occurrences.py
         - src/paleoml/io/sensors.py
         - src/paleoml/io/sheets.py
@@ -231,6 +237,7 @@ stages:
         - src/paleoml/io/occurrence_cells.py
         - src/paleoml/io/occurrence_columns.py
         - src/paleoml/io/occurrence_layouts.py
+        - src/paleoml/io/occurrence_taxa.py
         - src/paleoml/io/occurrences.py
         - src/paleoml/io/sensors.py
         - src/paleoml/io/sheets.py
@@ -308,6 +315,7 @@ stages:
         - src/paleoml/io/occurrence_cells.py
         - src/paleoml/io/occurrence_columns.py
         - src/paleoml/io/occurrence_layouts.py
+        - src/paleoml/io/occurrence_taxa.py
         - src/paleoml/io/occurrences.py
         - src/paleoml/io/sheets.py
         - src/paleoml/io/tables.py
@@ -347,6 +355,7 @@ stages:
         - src/paleoml/io/occurrence_cells.py
         - src/paleoml/io/occurrence_columns.py
         - src/paleoml/io/occurrence_layouts.py
+        - src/paleoml/io/occurrence_taxa.py
         - src/paleoml/io/occurrences.py
         - src/paleoml/io/sheets.py
         - src/paleoml/io/tables.py
@@ -376,6 +385,7 @@ stages:
         - src/paleoml/studies/distribution/ecology.py
         - src/paleoml/studies/distribution/figures.py
         - src/paleoml/studies/distribution/findings.py
+        - src/paleoml/studies/distribution/indeterminate.py
         - src/paleoml/studies/distribution/measures.py
         - src/paleoml/studies/distribution/model.py
         - src/paleoml/studies/distribution/narrative.py

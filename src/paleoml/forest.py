@@ -38,14 +38,14 @@ class Forest:
             leaf = (tree.children_left < 0)[:, None]
             pairs = np.column_stack([tree.children_left, tree.children_right])
             children.append(np.where(leaf, -1, pairs + root))
-            values.append(sparse.csr_array(tree.value.reshape(tree.node_count, -1) * leaf))
+            values.append(tree.value.reshape(tree.node_count, -1) * leaf)
         return cls(
             roots=roots.astype(np.int32),
             children=np.concatenate(children).astype(np.int32),
             feature=np.concatenate([tree.feature for tree in trees]).astype(np.int32),
             threshold=np.concatenate([tree.threshold for tree in trees]),
             missing_goes_left=np.concatenate([tree.missing_go_to_left for tree in trees]) > 0,
-            values=sparse.vstack(values, format="csr"),
+            values=sparse.csr_array(np.concatenate(values)),
         )
 
     def apply(self, X: ArrayLike) -> NDArray[np.int32]:

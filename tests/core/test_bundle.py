@@ -103,7 +103,12 @@ from pathlib import Path
 from paleoml.folders import replacing
 
 renames = iter(range(int(sys.argv[1])))
-sys.addaudithook(lambda event, _: event == "os.rename" and next(renames, None) is None and os._exit(9))
+
+def kill(event, _):
+    if event == "os.rename" and next(renames, None) is None:
+        os._exit(9)
+
+sys.addaudithook(kill)
 with replacing(Path("out")) as draft:
     (draft / "a").write_text("new")
     (draft / "b").write_text("new")

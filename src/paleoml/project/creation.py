@@ -13,8 +13,8 @@ from paleoml.study import STUDIES
 
 _IGNORED = """\
 # DVC keeps these; Git keeps dvc.lock and the .dvc files that point to them.
-/data/*/*/*/
-/models/*/*/
+/data/*/*/?*/
+/models/*/?*/
 /reports/
 /dvc_plots/
 # 'paleoml sync' can rebuild the MLflow store from the bundles.

@@ -5,7 +5,7 @@ import json
 import logging
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
@@ -38,9 +38,9 @@ def log_bundles(bundles: Sequence[Bundle]) -> int:
         return sum(_log_bundle(store, bundle) for bundle in bundles)
 
 
-def log_cells(store: Store, experiment_id: str, parent_id: str, bundle: Bundle) -> None:
-    """Log a child run for each of a bundle's grid cells."""
-    for record in records.cell_records(bundle):
+def log_cells(store: Store, experiment_id: str, parent_id: str, cells: Iterable[Record]) -> None:
+    """Log a child run for each grid cell."""
+    for record in cells:
         run_id = _start(store, experiment_id, record, {_PARENT_TAG: parent_id})
         store.client.set_terminated(run_id, "FAILED" if record.failed else "FINISHED")
 
@@ -67,7 +67,7 @@ def _write_runs(store: Store, experiment_id: str, bundle: Bundle) -> str:
         if name in ("report.html", "trials.csv", "metrics.json") or name.startswith("figures/"):
             client.log_artifact(run_id, str(bundle.file(name)), name.rpartition("/")[0] or None)
     registry.log_model(store, bundle, run_id)
-    log_cells(store, experiment_id, run_id, bundle)
+    log_cells(store, experiment_id, run_id, records.cell_records(bundle))
     client.set_terminated(run_id)
     # A colleague may have sent the same bundle to a shared server meanwhile.
     first = _finished_run(store, experiment_id, bundle) or run_id
