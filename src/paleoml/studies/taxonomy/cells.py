@@ -29,9 +29,9 @@ MEANINGS = {
 
 _NUMBER = r"(?:\d[\d.,]*|[.,]\d+)"
 _ANNOTATED = re.compile(
-    rf"^(?:[~≈?(\[ ]|ca?\.|ca|approx\.?|about|est\.?)*(?P<above>[<>≤≥]=?)? ?(?P<low>-?{_NUMBER})\??"
-    rf"(?: ?(?:-|to|or) ?(?P<high>{_NUMBER})| ?(?:±|\+/-) ?{_NUMBER})?"
-    rf" ?(?P<unit>{UNITS})?(?P<plus>\+)?[?*)\] ]*(?:est\.?|\(\D*\))?$",
+    r"(?P<before>(?:[~≈?(\[ ]|ca?\.|ca|approx\.?|about|est\.?)*)(?P<above>[<>≤≥]=?)? ?"
+    rf"(?P<low>-?{_NUMBER})(?:\?? ?(?:-|to|or) ?(?P<high>{_NUMBER})| ?(?:±|\+/-) ?{_NUMBER})?"
+    rf" ?(?P<unit>{UNITS})?(?P<plus>\+)?(?P<after>[?*)\] ]*(?:est\.?|\(\D*\))?)",
     re.IGNORECASE,
 )
 
@@ -51,33 +51,42 @@ def read_measurements(table: Table, column: str) -> Measurements:
     A meaning is ``exact``, ``missing`` or a key of `MEANINGS`.
     """
     cells = table.cells[column].array
-    texts = pd.Series(cells.categories, dtype="str")
-    words = texts.str.lower()
-    missing = words.isin(NOT_KNOWN)
-    marked = texts[~missing & ~texts.str.fullmatch(r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?")]
-    marked = marked.str.replace("[−–—‐]", "-", regex=True)
-    parts = marked.str.extract(_ANNOTATED).dropna(subset="low")
-    low, high = texts.mask(missing), parts["high"].dropna()
-    low[parts.index] = parts["low"]
-    # Parsed together, so that one decimal mark holds for the whole column.
-    parsed = table.parse_numbers(pd.concat([low, high], ignore_index=True), column).to_numpy()
-    values = parsed[: len(low)].copy()
-    values[high.index] = (values[high.index] + parsed[len(low) :]) / 2
-    values[np.abs(values) > 1e30] = np.nan
-
-    meanings = np.full(len(texts), "exact", dtype=object)
-    meanings[parts.index[marked[parts.index].str.contains(r"[~≈?*(\[]|^[ace]|est")]] = "approximate"
-    meanings[high.index] = "range"
-    meanings[parts.dropna(subset=["above", "plus"], how="all").index] = "limit"
-    meanings[np.isnan(values)] = "unreadable"
-    meanings[words.str.rstrip("?").isin(_NOTHING_TO_MEASURE)] = "inapplicable"
-    meanings[missing] = "missing"
-    units = sorted(set(parts["unit"].dropna().str.lower()))
+    meanings, lows, highs, written_units = zip(
+        *map(_take_apart, cells.categories.tolist()), strict=True
+    )
+    units = sorted(set(written_units) - {""})
     if len(units) > 1:
         raise PaleomlError(
             f"{table.name}: {column} mixes the units {listed(units)}. Convert it to one unit."
         )
-    return Measurements(values[cells.codes], pd.Categorical(meanings)[cells.codes], "".join(units))
+    # Parsed together, so that one decimal mark holds for the whole column.
+    ends = pd.Series(lows + highs, dtype="str")
+    low, high = table.parse_numbers(ends, column).to_numpy().reshape(2, -1)
+    values = np.where(np.isnan(high), low, (low + high) / 2)
+    values[np.abs(values) > 1e30] = np.nan
+    unread = np.isnan(values) & ends[: len(values)].notna().to_numpy()
+    meaning = pd.Categorical(np.where(unread, "unreadable", meanings))
+    return Measurements(values[cells.codes], meaning[cells.codes], "".join(units))
+
+
+def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
+    """A cell's meaning, its number, the upper end if it is a range, and its unit."""
+    word = text.lower()
+    if word in NOT_KNOWN:
+        return "missing", None, None, ""
+    if word.replace(".", "").isdecimal():
+        return "exact", text, None, ""
+    if word.rstrip("?") in _NOTHING_TO_MEASURE:
+        return "inapplicable", None, None, ""
+    if not (parts := _ANNOTATED.fullmatch(re.sub("[−–—‐]", "-", word))):
+        return "exact", text, None, ""
+    if parts["above"] or parts["plus"]:
+        meaning = "limit"
+    elif parts["high"]:
+        meaning = "range"
+    else:
+        meaning = "approximate" if parts["before"] or parts["after"] else "exact"
+    return meaning, parts["low"], parts["high"], parts["unit"] or ""
 
 
 def read_states(table: Table, column: str, *, dash_is_state: bool) -> pd.Series:
@@ -86,12 +95,17 @@ def read_states(table: Table, column: str, *, dash_is_state: bool) -> pd.Series:
     A question mark beside a state is dropped, and ``1.0`` is the state ``1``.
     """
     cells = table.cells[column].array
-    texts = pd.Series(cells.categories, dtype="str").str.replace("^[−–—]$", "-", regex=True)
-    texts = texts.str.strip("? ").str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
-    words = texts.str.lower()
-    texts = texts.mask(words.isin(INAPPLICABLE), "inapplicable")
-    texts = texts.mask(words.isin(NOT_KNOWN - {"-"} if dash_is_state else NOT_KNOWN))
-    return pd.Series(texts.array.take(cells.codes), index=table.cells.index)
+    states = [_state(text, dash_is_state) for text in cells.categories.tolist()]
+    return pd.Series(pd.array(states, dtype="str").take(cells.codes), index=table.cells.index)
+
+
+def _state(text: str, dash_is_state: bool) -> str | None:
+    state = re.sub(r"^(\d+)[.,]0+$", r"\1", text.strip("? "))
+    if state in ("-", "−", "–", "—"):
+        return "-" if dash_is_state else None
+    if state.lower() in INAPPLICABLE:
+        return "inapplicable"
+    return None if state.lower() in NOT_KNOWN else state
 
 
 def read_ids(table: Table, column: str | None) -> np.ndarray:
@@ -107,6 +121,10 @@ def spelling_key(text: str) -> str:
 
 def one_spelling(texts: pd.Series) -> pd.Series:
     """Respell each text in the commonest way that it is written."""
-    commonest_first = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    codes, written = pd.factorize(texts, sort=True)
+    counts = np.bincount(codes[codes >= 0], minlength=len(written))
     usual: dict[str, str] = {}
-    return texts.map({t: usual.setdefault(spelling_key(t), t) for t in commonest_first.index})
+    for text in written[np.argsort(-counts, kind="stable")].tolist():
+        usual.setdefault(spelling_key(text), text)
+    respelled = pd.array([usual[spelling_key(text)] for text in written.tolist()], dtype="str")
+    return pd.Series(respelled.take(codes, allow_fill=True), index=texts.index)

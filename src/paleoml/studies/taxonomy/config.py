@@ -105,7 +105,7 @@ class Selection(Section):
 
     max_correlation: Share = 0.7
     cumulative_importance: Share = 0.7
-    trees: int = Field(default=50, ge=1, le=5000)
+    trees: int = Field(default=100, ge=1, le=5000)
 
 
 class Clustering(Section):

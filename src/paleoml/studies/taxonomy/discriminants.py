@@ -1,20 +1,19 @@
 """Classifiers that work on log-scaled features and on the axes that best part the classes."""
 
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import pdist, squareform
 
-from paleoml.forest import Forest
+from paleoml.studies.taxonomy import extra_trees
 from paleoml.studies.taxonomy.classifiers import KernelRidge, Linear, Projected
 from paleoml.studies.taxonomy.encoding import small_sample_ridge
 from paleoml.studies.taxonomy.sample import thin
-from paleoml.studies.taxonomy.selection import grow_extra_trees
 
 _MOST_KERNEL_ROWS = 4000
-_MOST_LEAVES = 4000
+# Leaves grow with the table, so that the forest does not.
+_ROWS_PER_SPLIT = 2000
 # Fitted indicators run from about 0 to 1; this spreads them over a useful range of log odds.
 _KERNEL_LOG_ODDS = 8
 
@@ -72,11 +71,9 @@ class Discriminants:
 
     def fit_extra_trees(self, trees: int) -> Projected:
         """Extremely randomised trees, which can cut obliquely along the discriminant axes."""
-        projected, min_leaf = self.features @ self.projection, 1 + len(self.y) // _MOST_LEAVES
-        grown = grow_extra_trees(
-            projected, self.y, self.weights, trees, self.seed, min_samples_leaf=min_leaf
-        )
-        return Projected(self.projection, Forest.from_sklearn(SimpleNamespace(estimators_=grown)))
+        projected, min_split = self.features @ self.projection, 2 + len(self.y) // _ROWS_PER_SPLIT
+        forest, _ = extra_trees.grow(projected, self.y, self.weights, trees, self.seed, min_split)
+        return Projected(self.projection, forest)
 
     def fit_kernel(self, gamma: float, ridge: float) -> Projected:
         """Kernel ridge regression on city-block distances."""

@@ -58,7 +58,13 @@ def _phenograms(result: Result) -> Iterator[Plate]:
 
 def _importance(table: pd.DataFrame) -> Plate:
     ranks = list(table[table["traits"] == ALL_TRAITS].groupby("rank", sort=False))
-    names = ranks[-1][1]["trait"][:_MOST_TRAITS].tolist()
+    names = (
+        pd.concat([traits for _, traits in ranks])
+        .groupby("trait")["importance"]
+        .max()
+        .nlargest(_MOST_TRAITS)
+        .index
+    )
     figure, panels = new_figure(1, len(ranks), (8, 1.4 + 0.16 * len(names)), squeeze=False)
     for axes, (rank, traits) in zip(panels[0], ranks, strict=True):
         shown = traits.drop_duplicates("trait").set_index("trait").loc[names]

@@ -1,6 +1,7 @@
 """Find columns that would give the answer away, or that are no traits at all."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -77,23 +78,28 @@ def reason_in_text(texts: pd.Series, names: pd.DataFrame) -> str:
 
 def _shares_names(texts: pd.Series, labels: pd.Series) -> bool:
     """Whether most cells hold their row's name, or are one of its words."""
-    pairs = pd.DataFrame({"text": texts, "label": labels}).value_counts()
+    pairs = _count_pairs(texts, labels)
     shared = sum(
         count
         for (text, label), count in pairs.items()
         if (len(key := column_key(label)) >= 3 and key in column_key(text))
         or (len(text) >= 3 and text.casefold() in header_words(label))
     )
-    return shared > pairs.sum() / 2
+    return shared > pairs.total() / 2
 
 
 def _determines(cause: pd.Series, effect: pd.Series) -> bool:
     """Whether rows that share one of many values of `cause` all but always share `effect`."""
-    pairs = pd.DataFrame({"cause": cause, "effect": effect}).value_counts().groupby("cause")
-    sizes, agreeing = pairs.sum(), pairs.max()
-    repeats = (sizes - 1).sum()
-    return bool(
-        len(sizes) >= _SUSPICIOUS_STATES
-        and repeats >= max(10, sizes.sum() / 3)
-        and (agreeing - 1).sum() >= 0.98 * repeats
+    pairs = _count_pairs(cause, effect)
+    commonest = {value: count for (value, _), count in reversed(pairs.most_common())}
+    repeats = pairs.total() - len(commonest)
+    return (
+        len(commonest) >= _SUSPICIOUS_STATES
+        and repeats >= max(10, pairs.total() / 3)
+        and sum(commonest.values()) - len(commonest) >= 0.98 * repeats
     )
+
+
+def _count_pairs(first: pd.Series, second: pd.Series) -> Counter:
+    known = first.notna().to_numpy() & second.notna().to_numpy()
+    return Counter(zip(first.array[known].tolist(), second.array[known].tolist(), strict=True))

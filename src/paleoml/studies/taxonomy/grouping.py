@@ -146,6 +146,11 @@ def _contrast(trait: Trait, column: np.ndarray, inside: np.ndarray, value: float
     if trait.states:
         column, words = column == value, f"{trait.states[int(value)]}"
     else:
-        words = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (members.min(), members.max())))
+        words = " to ".join(
+            dict.fromkeys(
+                np.format_float_positional(end, 3, fractional=False, trim="-")
+                for end in (members.min(), members.max())
+            )
+        )
     shift = abs(column[known & inside].mean() - column[known].mean()) / (column[known].std() or 1)
     return shift * np.sqrt(len(members)), f"{trait.name}: {words}"

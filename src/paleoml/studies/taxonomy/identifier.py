@@ -1,6 +1,7 @@
 """Join the classifiers of all ranks, and compare new specimens with the reference ones."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,10 @@ from scipy import sparse
 from paleoml.storage import storable
 from paleoml.studies.taxonomy.classifiers import Classifier
 from paleoml.studies.taxonomy.encoding import LogScaled
+
+# Two ranks can each rule out all that the other allows.
+_FLOOR = 1e-7
+_RIVALS = 6
 
 
 @storable("taxonomy.references")
@@ -50,11 +55,16 @@ class References:
     def worth_measuring(self, probabilities: np.ndarray) -> np.ndarray:
         """How well each trait would part the finest classes that each row may belong to.
 
-        It is the variance of the class means, weighted by `probabilities`, over the variance
-        within a class.
+        For each pair of likely classes, the trait settles the matter unless their normal
+        distributions overlap. The pairs are weighted by their `probabilities`.
         """
-        means = self.means / self.spreads[-1]
-        between = probabilities @ means**2 - (probabilities @ means) ** 2
+        likely = np.argsort(-probabilities, axis=1, kind="stable")[:, :_RIVALS]
+        shares = np.take_along_axis(probabilities, likely, axis=1)
+        means = (self.means / self.spreads[-1]).astype(np.float32)[likely]
+        between = np.zeros(means[:, 0].shape)
+        for a, b in combinations(range(likely.shape[1]), 2):
+            overlap = np.exp(-((means[:, a] - means[:, b]) ** 2) / 8)
+            between += (shares[:, a] * shares[:, b])[:, None] * (1 - overlap)
         starts = np.unique(self.encoding.trait, return_index=True)[1]
         return np.maximum.reduceat(between, starts, axis=1)
 
@@ -113,7 +123,7 @@ class Identifier:
         """Weigh up the rows of a trait matrix, given their `distances` if those are at hand."""
         joint = np.ones((len(X), len(self.lineages)))
         for classifier, classes in zip(self.classifiers, self.lineages.T, strict=True):
-            joint *= classifier.predict(X)[:, classes] + 1e-3 / classifier.n_classes
+            joint *= classifier.predict(X)[:, classes] + _FLOOR
         joint /= joint.sum(axis=1, keepdims=True)
         probabilities, best, remaining = [], [], joint
         for classifier, classes in zip(self.classifiers, self.lineages.T, strict=True):

@@ -15,6 +15,7 @@ from paleoml.studies.taxonomy.trust import Judgement, Trust
 _ANSWER = dict.fromkeys(
     ["prediction", "confidence", "candidates", "status", "reason", "nearest"], str
 )
+_ATYPICAL = "atypical of the best guess, so it may be a relative that the references lack"
 _ANSWER_TYPES: dict[str, type] = _ANSWER | {"confidence": float}
 
 
@@ -106,6 +107,9 @@ class Model:
                 doubts=doubts,
                 best=judged.best,
             )
+            if at == len(self.ranks) - 1:
+                rows = judged.atypical & (frame["status"] == "ok")
+                frame.loc[rows, ["status", "reason"]] = ["uncertain", _ATYPICAL]
             if frames:
                 above = frames[-1]
                 frame["confidence"] = np.minimum(frame["confidence"], above["confidence"])

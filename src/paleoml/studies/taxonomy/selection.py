@@ -1,12 +1,9 @@
 """The paper's three-step choice of key traits."""
 
-from copy import copy
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from sklearn.tree import ExtraTreeClassifier
 
+from paleoml.studies.taxonomy import extra_trees
 from paleoml.studies.taxonomy.config import Selection
 from paleoml.studies.taxonomy.encoding import mean_and_spread
 
@@ -17,29 +14,9 @@ def balanced_weights(y: np.ndarray) -> np.ndarray:
     return len(y) / np.count_nonzero(counts) / counts[y]
 
 
-def grow_extra_trees(
-    features: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    n_trees: int,
-    seed: int,
-    **options: Any,
-) -> list[ExtraTreeClassifier]:
-    """Grow extremely randomised trees (Geurts et al. 2006).
-
-    On a few hundred rows, ``ExtraTreesClassifier`` spends longer cloning and checking each tree
-    than growing it.
-    """
-    single = np.asfortranarray(features, dtype=np.float32)
-    tree = ExtraTreeClassifier(random_state=np.random.RandomState(seed), **options)
-    return [copy(tree).fit(single, y, weights, check_input=False) for _ in range(n_trees)]
-
-
 def importances(encoded: np.ndarray, y: np.ndarray, n_trees: int, seed: int) -> np.ndarray:
     """Each label-encoded trait's share of the impurity that extra trees remove."""
-    trees = grow_extra_trees(_standardised(encoded), y, balanced_weights(y), n_trees, seed)
-    total = sum(tree.tree_.compute_feature_importances() for tree in trees)
-    return total / (np.sum(total) or 1)
+    return extra_trees.grow(_standardised(encoded), y, balanced_weights(y), n_trees, seed)[1]
 
 
 def correlations(encoded: np.ndarray) -> np.ndarray:

@@ -20,16 +20,22 @@ class Judgement:
     candidates: np.ndarray
     best: np.ndarray
     novel: np.ndarray
+    atypical: np.ndarray
 
 
 @storable("taxonomy.trust")
 @dataclass
 class Trust:
-    """For one rank, a calibration and a novelty limit in each band of completeness."""
+    """For one rank, a calibration and two limits of strangeness in each band of completeness.
+
+    Past the limit in `novelties` a specimen is unknown. Past the nearer one in `margins` it is
+    atypical, as a close relative of a known taxon usually is.
+    """
 
     edges: np.ndarray
     calibrations: list[Calibration]
     novelties: list[Novelty]
+    margins: list[Novelty]
 
     @classmethod
     def fit(
@@ -43,21 +49,24 @@ class Trust:
         )
         edges = edges[edges > completeness.min()]
         bands = [np.digitize(completeness, edges) == band for band in range(len(edges) + 1)]
+        margin_rate = min(3 * false_alarms, 0.5)
         return cls(
             edges,
             [Calibration(coverage).fit(held_out.probabilities[rank][b], truth[b]) for b in bands],
             [Novelty(false_alarms).fit(held_out.strangeness[b, rank]) for b in bands],
+            [Novelty(margin_rate).fit(held_out.strangeness[b, rank]) for b in bands],
         )
 
     def judge(self, evidence: Evidence, rank: int) -> Judgement:
         """Calibrate the evidence at this rank."""
         raw, bands = evidence.probabilities[rank], np.digitize(evidence.completeness, self.edges)
         probabilities, candidates = np.empty(raw.shape), np.empty(raw.shape, dtype=bool)
-        novel = np.empty(len(raw), dtype=bool)
+        novel, atypical = np.empty((2, len(raw)), dtype=bool)
         for band in np.unique(bands):
             rows, calibration = bands == band, self.calibrations[band]
             probabilities[rows] = calibration.calibrate(raw[rows])
             candidates[rows] = calibration.candidates(probabilities[rows])
             novel[rows] = self.novelties[band].is_novel(evidence.strangeness[rows, rank])
+            atypical[rows] = self.margins[band].is_novel(evidence.strangeness[rows, rank])
         candidates[np.arange(len(raw)), evidence.best[:, rank]] = True
-        return Judgement(probabilities, candidates, evidence.best[:, rank], novel)
+        return Judgement(probabilities, candidates, evidence.best[:, rank], novel, atypical)
