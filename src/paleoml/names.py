@@ -1,6 +1,7 @@
 """Taxon names as palaeontologists write them, reduced to a name, a rank and a certainty."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -105,7 +106,7 @@ def parse_name(text: str) -> TaxonName:
     written = " ".join(text.split())
     if _NO_NAME.fullmatch(written):
         return TaxonName("", "none", indeterminate=True)
-    bare = _AUTHORITY.sub("", _BRACKETS.sub(" ", written).strip())
+    bare = _AUTHORITY.sub("", _BRACKETS.sub(" ", unicodedata.normalize("NFKC", written)).strip())
     words = _TOKEN.findall(_NOVELTY.sub(" ", bare))
     head, rest, certainty = _take_word(words)
     if head.casefold() in _UNIDENTIFIED or (head.casefold() in _OPEN_SPECIES and not rest):

@@ -87,7 +87,10 @@ def test_darwin_core_sites_fall_back_to_coordinates(read):
 
 
 def test_ranks(read):
-    text = "site,taxon,family\nA,Bos taurus,Bovidae\nA,Bos indet.,Bovidae\nB,Bovidae indet.,\nB,Equus zebra,Equidae\n"
+    text = (
+        "site,taxon,family\nA,Bos taurus,Bovidae\nA,Bos indet.,Bovidae\n"
+        "B,Bovidae indet.,\nB,Equus zebra,Equidae\n"
+    )
     assert read(text).taxa == ["Bos", "Equus"]
     assert read(text, rank="species").taxa == ["Bos taurus", "Equus zebra"]
     assert cells(read(text, rank="family")).keys() == {

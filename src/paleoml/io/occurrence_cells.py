@@ -20,7 +20,7 @@ _DOUBTS |= {"aff": VERY_DOUBTFUL, "aff.": VERY_DOUBTFUL}
 _NOT_A_TAXON = re.compile(
     r"(site|locality|loc|cell|grid|sample|row)?(id|no|number|check|code)|index|cell|grid|plot"
     r"|column\d+|unnamed\d+|(grand)?totals?|sum|n(gen|genera|sp|species|taxa)|(species)?richness"
-    r"|(elevation|elev|altitude|alt|depth|height)m?|area|year|x|y|easting|northing"
+    r"|(elevation|elev|altitude|alt|depth|height)m?|area|year|easting|northing"
     r"|pala?eol(at|on|ng)|npp|bio\d+|mat|map|temp(erature)?|precip(itation)?|rainfall"
     r"|country|region|basin|formation|member|bed|level|layer|unit|zone|mn|notes?|comments?"
 )
@@ -69,6 +69,10 @@ def read_matrix(table: Table, skip: Collection[str]) -> dict[str, Cells]:
         if column not in skip and not _NOT_A_TAXON.fullmatch(column_key(column))
     }
     columns = {name: cells for name, cells in columns.items() if not _is_text(table, name, cells)}
+    # These letters may name taxa too, but then hold nothing above 1.
+    for name in [name for name in columns if name.lower() in ("x", "y", "n")]:
+        if not (columns[name].values <= 1).all():
+            del columns[name]
     for departs in (lambda values: values > 1, lambda values: values % 1 > 0):
         odd = {name for name, cells in columns.items() if departs(cells.values).any()}
         if len(odd) <= 0.25 * len(columns):

@@ -1,7 +1,7 @@
 """Turn each layout of occurrence table into one list of records."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,12 @@ import pandas as pd
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import occurrence_cells as matrix
 from paleoml.io.occurrence_columns import PLACE, ROLES, read_places, refuse_cells, site_ids
+from paleoml.io.occurrence_taxa import HIGHER_RANKS, TAXON_ROLES, identify
 from paleoml.io.tables import Table
-from paleoml.names import TaxonName, parse_name
+from paleoml.names import parse_name
 
-HIGHER_RANKS = ["subfamily", "family", "order"]
 _DATABASES = {"NOW": "lidnum", "Paleobiology Database": "collection_no"}
 _DARWIN_CORE = ("scientificName", "occurrenceID", "basisOfRecord")
-_DESCRIBE_TAXA = {"taxon", "genus", "species", *HIGHER_RANKS}
 
 
 @dataclass
@@ -40,16 +39,15 @@ def list_records(table: Table, roles: dict[str, str], ignore: Collection[str]) -
     counted = bool(named) and table.numbers(named[0], strict=False).notna().all()
     if not named or (counted and "taxon" not in roles):
         return _list_wide(table, roles, ignore)
-    if site_column := roles.get("site"):
-        sites = table.text(site_column)
-    elif len(others := [name for name in table.columns if name not in roles.values()]) > 1 and (
-        len(columns := matrix.read_matrix(table, [*roles.values(), *ignore])) > len(others) / 2
-        and "lon" not in roles
-    ):
-        return _list_transposed(table, roles, columns)
-    else:
-        sites = _sites_without_column(table, roles, others)
-    return _list_long(table, roles, sites)
+    if "site" in roles:
+        return _list_long(table, roles, table.text(roles["site"]))
+    others = [name for name in table.columns if name not in roles.values()]
+    taxa_repeat = table.cells[named].duplicated().mean() > 0.2
+    if len(others) > 1 and "lon" not in roles and not taxa_repeat:
+        columns = matrix.read_matrix(table, [*roles.values(), *ignore])
+        if len(columns) > len(others) / 2:
+            return _list_transposed(table, roles, columns)
+    return _list_long(table, roles, _sites_without_column(table, roles, others))
 
 
 def _sites_without_column(table: Table, roles: Mapping[str, str], others: list[str]) -> pd.Series:
@@ -74,11 +72,11 @@ def _list_long(table: Table, roles: Mapping[str, str], sites: pd.Series) -> List
             sites = sites.fillna(table.text(roles["name"]))
         sites = sites.fillna(places["lon"].astype("str") + " " + places["lat"].astype("str"))
     places.insert(0, "site", site_ids(sites))
-    codes, identifications = _identify(table, roles)
+    codes, identifications = identify(table, roles)
     records = pd.DataFrame(
         {"row": places.index, "site": places["site"].array, "identification": codes}
     ).assign(**_long_values(table, roles))
-    per_record = {header for role, header in roles.items() if role in _DESCRIBE_TAXA}
+    per_record = {header for role, header in roles.items() if role in TAXON_ROLES}
     return Listing(
         layout, records, identifications, places, [c for c in table.columns if c not in per_record]
     )
@@ -106,81 +104,10 @@ def _long_values(table: Table, roles: Mapping[str, str]) -> dict[str, np.ndarray
         elif role == "abundance" or (column > 1).any():
             values["abundance"] = np.nan_to_num(column, nan=1.0)
         else:
-            values["absent"] |= (
-                np.isnan(column) & ~(column == 0).any() & (np.isnan(column).mean() < 1)
-            )
+            # Where presences are ticked and nothing else is written, a blank is an absence.
+            values["absent"] |= np.isnan(column) & (column > 0).any() & ~(column == 0).any()
             values["certainty"] *= np.nan_to_num(column, nan=1.0)
     return values
-
-
-def _identify(table: Table, roles: Mapping[str, str]) -> tuple[np.ndarray, pd.DataFrame]:
-    """Parse each distinct identification once, and give each row its number."""
-    headers = {role: header for role, header in roles.items() if role in _DESCRIBE_TAXA}
-    optional = {
-        "status": table.find("id_status"),
-        "rank": table.find("accepted_rank", "taxonRank"),
-        "original": table.find("identified_name"),
-        "qualifier": table.find("identificationQualifier"),
-    }
-    headers |= {role: header for role, header in optional.items() if header}
-    parts = pd.DataFrame({role: table.text(header) for role, header in headers.items()}).fillna("")
-    codes = parts.groupby(list(parts), sort=False).ngroup().to_numpy()
-    distinct = parts.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-    rows = distinct.to_dict("records")
-    written = [_written_name(row) for row in rows]
-    parsed = [_qualified(parse_name(text), row) for text, row in zip(written, rows, strict=True)]
-    higher = distinct.reindex(columns=HIGHER_RANKS, fill_value="").map(
-        lambda text: parse_name(text).name
-    )
-    return codes, higher.assign(written=written, parsed=parsed)
-
-
-def _written_name(row: Mapping[str, str]) -> str:
-    """Put together a name that is spread over several columns."""
-    taxon, genus, species = (row.get(role, "") for role in ("taxon", "genus", "species"))
-    if taxon or row.get("original"):
-        return taxon or row["original"]
-    if not parse_name(genus).name:
-        if species and ("genus" not in row or parse_name(species).rank == "species"):
-            return species
-        higher = (parse_name(row.get(rank, "")).name for rank in HIGHER_RANKS)
-        return next((f"{name} indet." for name in higher if name), genus)
-    if not parse_name(species).name or parse_name(genus).rank == "informal":
-        return genus
-    if (
-        parse_name(species).rank == "species"
-        and parse_name(species).genus == parse_name(genus).name
-    ):
-        return species
-    return f"{genus} {species}"
-
-
-def _qualified(name: TaxonName, row: Mapping[str, str]) -> TaxonName:
-    """Apply what a database's other columns say about the rank and the doubt."""
-    rank, genus = row.get("rank", "").casefold(), parse_name(row.get("genus", ""))
-    head = parse_name(name.name.partition(" ")[0])
-    if rank in ("genus", "subgenus") or (
-        name.rank == "higher" and name.name == genus.name and name.name.endswith("oidea")
-    ):
-        name = replace(name, name=head.name, rank="genus", indeterminate=False)
-    elif (
-        rank
-        and not rank.endswith("species")
-        and rank not in ("variety", "form")
-        and name.rank != "species"
-    ):
-        name = replace(name, name=head.name, rank="higher", indeterminate=True)
-    elif name.rank == "informal" and genus.rank == "genus" and not row.get("taxon"):
-        name = genus
-    doubts = [parse_name(row.get("original", ""))]
-    if qualifier := row.get("qualifier", "").strip():
-        *above, last = name.name.split() or [""]
-        doubts.append(parse_name(" ".join([*above, qualifier.split()[0], last])))
-    return replace(
-        name,
-        certainty=min(one.certainty for one in (name, *doubts)),
-        genus_certainty=min(one.genus_certainty for one in (name, genus, *doubts)),
-    ).with_status(row.get("status", ""))
 
 
 def _list_wide(table: Table, roles: dict[str, str], ignore: Collection[str]) -> Listing:
@@ -191,7 +118,8 @@ def _list_wide(table: Table, roles: dict[str, str], ignore: Collection[str]) -> 
     numbered = pd.Series(np.arange(1, len(table.cells) + 1), index=table.cells.index, dtype="str")
     places = read_places(table, roles, table.notes)
     places.insert(0, "site", site_ids(table.text(site_column) if site_column else numbered))
-    described = {*roles.values(), *ignore, site_column or ""} | _other_usual_columns(table)
+    described = {header for header in roles.values() if header.lower() != "n"}
+    described |= {*ignore, site_column or ""} | _other_usual_columns(table)
     columns = matrix.read_matrix(table, described)
     if not columns:
         raise PaleomlError(
@@ -235,7 +163,7 @@ def _list_transposed(
 ) -> Listing:
     """List a table with a row for each taxon and a column for each site."""
     sites = site_ids(pd.Series(list(columns), dtype="str"))
-    codes, identifications = _identify(table, roles)
+    codes, identifications = identify(table, roles)
     positions, site_numbers, values = _stack(columns)
     records = pd.DataFrame(
         {

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from paleoml.io import occurrence_columns
-from paleoml.io.occurrence_layouts import HIGHER_RANKS, Listing, list_records
+from paleoml.io.occurrence_layouts import Listing, list_records
+from paleoml.io.occurrence_taxa import HIGHER_RANKS
 from paleoml.io.tables import read_table
 from paleoml.names import TaxonName, match_names
 
@@ -44,7 +45,7 @@ class Occurrences:
 
     file: str
     layout: str
-    rank: str
+    rank: RankChoice
     sites: pd.DataFrame
     extras: pd.DataFrame
     places: pd.DataFrame
@@ -200,7 +201,7 @@ def _known_genera_restored(names: list[TaxonName]) -> list[TaxonName]:
     ]
 
 
-def _choose_rank(listing: Listing, names: list[TaxonName]) -> str:
+def _choose_rank(listing: Listing, names: list[TaxonName]) -> RankChoice:
     if listing.layout in ("NOW", "Paleobiology Database"):
         return "genus"
     with_species = {name.genus for name in names if name.rank == "species"}

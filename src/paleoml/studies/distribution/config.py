@@ -88,7 +88,7 @@ class Settings(BaseSettings):
     )
     grid: Grids = Grids()
     thin_grid: bool = Field(
-        default=True, description="On a large table, try only four cells of the default wmf grid."
+        default=True, description="On a large table, try two wmf cells for the default grid."
     )
     iterations: PositiveInt = Field(default=10, le=1000, description="Sweeps of each wmf fit.")
     max_added_share: PositiveFloat = Field(

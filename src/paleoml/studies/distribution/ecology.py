@@ -39,7 +39,7 @@ def relative_abundances(
 def taxon_profiles(model: WeightedFactorisation) -> np.ndarray:
     """Give unit vectors whose dot products are the correlations of taxa's scores over the sites."""
     centred = model.site_factors_ - model.site_factors_.mean(axis=0, dtype=float)
-    profiles = model.taxon_factors_ @ np.linalg.qr(centred, mode="r").T
+    profiles = model.taxon_factors_ @ np.linalg.qr(centred).R.T
     return profiles / np.maximum(np.linalg.norm(profiles, axis=1, keepdims=True), 1e-30)
 
 

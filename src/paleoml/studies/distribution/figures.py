@@ -174,10 +174,10 @@ def _grid(result: Result) -> Iterator[Plate]:
 def _reliability(bins: np.ndarray) -> Plate:
     figure, axes = new_figure(size_in=(4.5, 4))
     axes.plot([0, 1], [0, 1], color=GREY, lw=1)
-    axes.plot(bins[0], bins[1], "o-", color=BLUE)
+    axes.scatter(bins[0], bins[1], s=np.clip(bins[2], 2, 60), color=BLUE)
     axes.set(xlabel="Probability given", ylabel="Share of those cells that are recorded")
     caption = (
         "Probabilities against outcomes, at sites that the calibration had not seen. Points on "
-        "the diagonal mean that they can be taken at face value."
+        "the diagonal mean that they can be taken at face value. Small points rest on few cells."
     )
     return Plate("calibration", caption, figure)

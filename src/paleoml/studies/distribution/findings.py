@@ -1,4 +1,4 @@
-"""The tables about single records: what is missing, what looks wrong, and what `indet.` may be."""
+"""The tables about single records: what is probably missing, and what looks wrong."""
 
 from functools import partial
 
@@ -6,17 +6,13 @@ import numpy as np
 import pandas as pd
 
 from paleoml import parallel
-from paleoml.io.occurrence_layouts import HIGHER_RANKS
-from paleoml.io.occurrences import UNIDENTIFIED, Occurrences
-from paleoml.names import parse_name
+from paleoml.io.occurrences import Occurrences
 from paleoml.studies.distribution.assemblages import (
     PRESENT_SCORE,
     Assemblages,
     Recommender,
     outside_range,
-    score_cells,
 )
-from paleoml.studies.distribution.data import assemblages_of
 from paleoml.studies.distribution.model import (
     MIN_SITES_TO_JUDGE,
     DistributionModel,
@@ -24,7 +20,6 @@ from paleoml.studies.distribution.model import (
 )
 
 _LISTED_PER_SITE = 3
-_SUGGESTIONS = 3
 
 
 def leading_absences(recommender: Recommender, sites: Assemblages) -> pd.DataFrame:
@@ -104,60 +99,3 @@ def _ranges_of_others(sites: Assemblages) -> np.ndarray:
         extreme = (ages.groupby(columns).rank(method="first", ascending=False) == 1).to_numpy()
         ranges[extreme, end] = sites.without(extreme).age_ranges()[columns[extreme], end]
     return ranges
-
-
-def indeterminate_records(model: DistributionModel, selected: Occurrences) -> pd.DataFrame:
-    """Suggest taxa for records such as ``Bovidae indet.``, from the members of that group."""
-    found = selected.align(model.taxa)
-    entries, members = found.entries, _members(found)
-    vague = entries[(entries["reason"] == UNIDENTIFIED) & entries["site"].isin(found.sites.index)]
-    groups = [
-        _narrowest_group(record, members)
-        for record in vague[["written", *HIGHER_RANKS]].to_dict("records")
-    ]
-    pairs = (
-        vague[["row", "site", "written"]]
-        .assign(
-            group=groups,
-            record=np.arange(len(vague)),
-            column=[members.get(group, []) for group in groups],
-        )
-        .explode("column")
-        .dropna(subset="column")
-    )
-    pairs["position"] = found.sites.index.get_indexer(pairs["site"].astype("str"))
-    pairs = pairs.sort_values("position", kind="stable", ignore_index=True)
-    rows, columns = pairs["position"].to_numpy(), pairs["column"].to_numpy(dtype=int)
-    sites = assemblages_of(found)
-    sites.own = pd.Index(model.site_ids).get_indexer(found.sites.index)
-    scores = score_cells(model.recommender, sites, rows, columns)
-    table = pd.concat(
-        [pairs[["row", "written", "group", "record"]], cell_labels(found, rows, columns)], axis=1
-    ).assign(
-        score=scores,
-        already_recorded=np.isin(
-            rows * sites.n_taxa + columns, np.ravel_multi_index(sites.cells, sites.certainty.shape)
-        ),
-        outside_age_range=model.outside_age_range(sites, rows, columns),
-    )
-    table = table.sort_values(["record", "score"], ascending=[True, False], kind="stable")
-    return table.groupby("record").head(_SUGGESTIONS).drop(columns="record")
-
-
-def _members(found: Occurrences) -> dict[str, list[int]]:
-    """List the taxa of each genus, subfamily, family and order."""
-    named = found.entries[["taxon", *HIGHER_RANKS]].dropna(subset="taxon").drop_duplicates()
-    members: dict[str, set[int]] = {}
-    for column, (taxon, *groups) in zip(
-        named["taxon"].array.codes.tolist(), named.to_numpy().tolist(), strict=True
-    ):
-        for group in filter(None, [parse_name(taxon).genus, *groups]):
-            members.setdefault(group, set()).add(column)
-    return {group: sorted(columns) for group, columns in members.items()}
-
-
-def _narrowest_group(record: dict[str, str], members: dict[str, list[int]]) -> str:
-    """Find the record's narrowest group that has members, going no wider than its family."""
-    named = parse_name(record["written"])
-    groups = [named.genus or named.name, record["subfamily"], record["family"] or record["order"]]
-    return next((group for group in groups if group in members), "")

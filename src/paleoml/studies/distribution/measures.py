@@ -135,7 +135,7 @@ def _pseudo_cross_validation(
             for rows, columns in (cells[:, hidden], truths.negatives[:, drawn])
         )
         repeats.append([positive.mean(), negative.mean(), area_under_curve(positive, negative)])
-    measures = {}
+    measures: dict[str, float] = {}
     for name, values in zip(
         ("positive_score", "negative_score", "auc_plus"), np.array(repeats).T, strict=True
     ):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paleoml.io.occurrences import RankChoice
 from paleoml.storage import storable
 from paleoml.studies.distribution import context, cooccurrence, wmf  # noqa: F401 (storable)
 from paleoml.studies.distribution.assemblages import (
@@ -42,7 +43,7 @@ class DistributionModel:
     sites: Assemblages
     site_ids: list[str]
     taxa: list[str]
-    rank: str
+    rank: RankChoice
     calibration: Calibration
     hidden_scores: np.ndarray
     threshold: float

@@ -90,7 +90,7 @@ def shown_metrics(
     tables: dict[str, pd.DataFrame], outcomes: list[Outcome], settings: Settings
 ) -> dict[str, float]:
     """Give the figures of the cells and of the first site that the settings single out."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for outcome in outcomes:
         if any(dict(cell) == outcome.cell.parameters for cell in settings.show_cells):
             label = "_".join(f"{value:g}" for value in outcome.cell.parameters.values())
@@ -119,7 +119,7 @@ def notes(
         said.append(f"{len(failed)} grid cells failed. The first: {failed[0]}")
     if is_thinned(settings, model.sites):
         said.append(
-            "The table is large, so four cells of the wmf grid were tried. For all 64, use "
+            "The table is large, so only two cells of wmf were tried. For the paper's 64, use "
             "--set thin_grid=false."
         )
     if round(model.threshold, 2) > PRESENT_SCORE:

@@ -56,7 +56,7 @@ class Round:
             some = self.scored[block]
             scores = model.predict(some)
             scores[some.cells] = -np.inf
-            added += np.count_nonzero(scores >= PRESENT_SCORE)
+            added += int(np.count_nonzero(scores >= PRESENT_SCORE))
             run = slice(*np.searchsorted(self.rows, [block.start, block.stop]))
             rows, columns = self.rows[run] - block.start, self.columns[run]
             rivals = scores[rows]

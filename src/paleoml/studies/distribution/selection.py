@@ -19,7 +19,7 @@ from paleoml.studies.distribution.ranking import Folds, Round
 from paleoml.studies.distribution.wmf import WeightedFactorisation
 
 LARGE_OCCURRENCES = 30_000
-THIN_GRID = WmfGrid(alpha=[5.0, 10.0], factors=[10, 20], regularization=[20.0])
+THIN_GRID = WmfGrid(alpha=[2.0, 5.0], factors=[20], regularization=[20.0])
 
 
 @dataclass
@@ -72,7 +72,7 @@ def is_thinned(settings: Settings, sites: Assemblages) -> bool:
 
 def grid_cells(settings: Settings, sites: Assemblages) -> list[Cell]:
     """List the cells to try: the method asked for, and always wmf and the baseline."""
-    grids = {
+    grids: dict[str, list[dict[str, Any]]] = {
         "context": settings.grid.context.cells(),
         "item-item": settings.grid.item_item.cells(),
         "wmf": (THIN_GRID if is_thinned(settings, sites) else settings.grid.wmf).cells(),

@@ -7,7 +7,7 @@ from paleoml.errors import PaleomlError, suggestion
 from paleoml.io.occurrences import Occurrences
 from paleoml.names import match_names
 from paleoml.results import Result, Score, Trial, fold_digest
-from paleoml.studies.distribution import ecology, findings, narrative, selection
+from paleoml.studies.distribution import ecology, findings, indeterminate, narrative, selection
 from paleoml.studies.distribution.assemblages import Assemblages
 from paleoml.studies.distribution.calibration import hold_out
 from paleoml.studies.distribution.config import Settings
@@ -111,7 +111,7 @@ def _comparison(
 ) -> list[tuple]:
     """List each procedure's name, role and measures, on the same folds."""
     settings, roles = tournament.settings, {"wmf": "published", "commonest": "baseline"}
-    rows = [(settings.method, "saved", tested)]
+    rows: list[tuple] = [(settings.method, "saved", tested)]
     for method in dict.fromkeys(one.cell.method for one in outcomes if not one.error):
         own = selection.nested(_eligible(outcomes, method), settings.max_added_share)
         rows.append((method, roles.get(method, "candidate"), own))
@@ -147,7 +147,7 @@ def _tables(
     tables = {
         "missing_taxa": findings.missing_taxa(model, found, leading),
         "suspicious_records": findings.suspicious_records(model, found),
-        "indeterminate_records": findings.indeterminate_records(model, data.selected),
+        "indeterminate_records": indeterminate.suggest_taxa(model, data.selected),
         "relative_abundances": abundances,
         "example_abundances": abundances[abundances["site"].isin(shown_sites)],
         "companionship": ecology.companionship(paper, sites, found.taxa),
