@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paleoml import PaleomlError, limits
+from paleoml.io import sheets
 from paleoml.io.exports import write_csv, write_table
 from paleoml.io.tables import read_table
 
@@ -142,3 +143,10 @@ def test_formulas_stay_text_in_what_we_write(tmp_path):
     write_table(table, tmp_path / "t.xlsx")
     cells = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]
     assert [cell.data_type for cell in cells[:3]] == ["s"] * 3
+
+
+def test_text_that_looks_like_a_number_is_kept_in_a_long_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 20)
+    table = table_of(tmp_path, "id;x;y\n" + "007;1.200;0,5\n" * 50)
+    assert set(table.text("id")) == {"007"}
+    assert set(table.numbers("x")) == {1200}

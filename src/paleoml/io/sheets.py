@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -23,6 +24,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD_ROWS = 100
 _HEAD_BYTES = 4_000_000
 _SPARE_COLUMNS = 4
+_CELLS_AT_ONCE = 5_000_000
 
 
 @dataclass
@@ -56,15 +58,7 @@ def read_text_sheet(path: Path, expected: Collection[str]) -> Sheet:
         position = _header_position(rows, expected)
         width = max(map(len, rows), default=0)
         limits.enforce(path.name, width, limits.TABLE_COLUMNS, "columns", "Use the long form.")
-        body = pd.read_csv(
-            io.BytesIO(content),
-            sep=separator,
-            names=range(width + _SPARE_COLUMNS),
-            dtype="category",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        body = _categorical_cells(content, separator, width + _SPARE_COLUMNS)
     except (csv.Error, pd.errors.ParserError) as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise PaleomlError(
@@ -102,6 +96,29 @@ def read_workbook_sheet(path: Path, expected: Collection[str], wanted: str | Non
     others = listed((repr(other) for other in grids if other != name and grids[other]), 4)
     note = f"{path.name}: read the sheet {name!r}, and not {others}." if others else ""
     return Sheet(rows[position] if rows else [], body.astype("category"), note=note)
+
+
+def _categorical_cells(content: bytes, separator: str, width: int) -> pd.DataFrame:
+    """Encode a piece at a time: pandas' own categories would turn 007 and 1.200 into numbers."""
+    pieces = pd.read_csv(
+        io.BytesIO(content),
+        sep=separator,
+        names=range(width),
+        dtype="str",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+        chunksize=max(1, _CELLS_AT_ONCE // width),
+    )
+    encoded: list[list[Any]] = [[] for _ in range(width)]
+    for piece in pieces:
+        for column, (_, cells) in zip(encoded, piece.items(), strict=True):
+            column += pa.chunked_array([cells], pa.large_string()).dictionary_encode().chunks
+    kind = pa.dictionary(pa.int32(), pa.large_string())
+    return pd.DataFrame(
+        {at: pa.chunked_array(encoded.pop(0), kind).to_pandas() for at in range(width)}, copy=False
+    )
 
 
 def _head_rows(head: str, separator: str) -> list[list[str]]:

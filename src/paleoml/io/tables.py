@@ -211,7 +211,8 @@ def read_table(path: Path | str, *, expect: Iterable[str] = (), sheet: str | Non
 def _tidy_text(values: pd.Index) -> pd.Index:
     if not values.str.isascii().all():
         values = values.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
-    return values.str.replace("[\\s\u00a0\u202f\u2009]+", " ", regex=True).str.strip()
+        values = values.str.replace("[\u00a0\u202f\u2009]", " ", regex=True)
+    return values.str.replace(r"[ \t\r\n]+", " ", regex=True).str.strip()
 
 
 def _tidy_cells(cells: pd.Categorical) -> pd.Categorical:
