@@ -16,7 +16,7 @@ from paleoml.studies.climate.candidates import list_candidates
 from paleoml.studies.climate.data import load
 from paleoml.studies.climate.evaluation import Design, Evaluation
 from paleoml.studies.climate.forests import even_weights
-from paleoml.studies.climate.lists import partial, ratio
+from paleoml.studies.climate.lists import part_of, ratio
 from paleoml.studies.climate.search import Search
 from paleoml.studies.climate.selection import TUNING_LISTS
 from paleoml.studies.climate.summaries import TraitSpace
@@ -42,7 +42,7 @@ class PlainForest(RegressorMixin, BaseEstimator):
         self.parts_ = [(self.complete_weight, self._grow(X, y, weights, 2))]
         if self.complete_weight < 1:
             drawn = rng.choice(len(y), np.clip(6 * len(y), 1000, 16_000), p=weights)
-            thinned = self._grow(partial(X[drawn], rng), y[drawn], None, 6)
+            thinned = self._grow(part_of(X[drawn], rng), y[drawn], None, 6)
             self.parts_.append((1 - self.complete_weight, thinned))
         return self
 
@@ -80,7 +80,7 @@ def plain_search(search, folds):
 
 
 def score(model, X, y):
-    versions = X, partial(X, np.random.default_rng(0))
+    versions = X, part_of(X, np.random.default_rng(0))
     return np.mean([r2_score(y, model.predict(lists)) for lists in versions])
 
 

@@ -50,6 +50,16 @@ def test_one_table_without_ids_may_hold_both_sites_and_taxa(simulated, files):
     assert_same(files.load(sites=both, occurrences=both).modern, simulated.load().modern)
 
 
+def test_a_wide_table_without_ids_is_paired_with_the_sites_by_row(simulated, files):
+    found = files.read("occurrences")
+    files.write(
+        "occurrences", pd.crosstab(found["site"], found["taxon"]).loc[found["site"].unique()]
+    )
+    data = files.load()
+    assert_same(data.modern, simulated.load().modern)
+    assert "occurrences.csv names no sites: its rows were paired with sites.csv's." in data.notes
+
+
 def test_species_traits_roll_up_to_genera(simulated, files):
     traits = files.read("traits")
     species = [
@@ -58,6 +68,14 @@ def test_species_traits_roll_up_to_genera(simulated, files):
     ]
     files.write("traits", pd.concat(species).rename(columns={"taxon": "genus"}))
     assert_same(files.load().modern, simulated.load().modern)
+
+
+def test_named_traits_are_averaged_over_a_table_of_records(simulated, files):
+    traits = files.read("traits")
+    records = [traits.assign(lophs=traits["lophs"] + shift, locality=shift) for shift in (-1, 1)]
+    files.write("traits", pd.concat(records))
+    named = ["Crown height", "lophs", "mass_kg", "diet"]
+    assert_same(files.load(use_traits=named).modern, simulated.load().modern)
 
 
 def test_region_filters_use_any_column(simulated):

@@ -87,7 +87,8 @@ def test_the_papers_113_localities_and_their_trends(turkana):
     localities = trends.describe_localities(turkana.faunas, {})
     members = trends.through_time(localities, ours[["taxon-assemblage"]], "series")
     for area, file in {"east": "dataE.csv", "west": "dataW.csv"}.items():
-        printed = turkana.authors(f"outputs_fossils/{file}")
+        # The authors pool three localities of different ages, and no member, as Kanapoi.
+        printed = turkana.authors(f"outputs_fossils/{file}").query("Member != 'Kanapoi'")
         found = members[members["area"] == area].set_index("member").loc[printed["Member"]]
         expected = printed[["mn_pred_taxa", "sd_pred_taxa"]]
         np.testing.assert_allclose(found[["mean", "sd"]], expected, atol=0.01)

@@ -85,7 +85,7 @@ def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
         taxon=names.where(variant == 1, first["Genus"] + " sp. " + variant.astype("str")),
         # The authors' file has a dash in the wrong encoding.
         site=first["ComLoc"].str.replace("ﾖ", "–"),
-        member=first["Member"].fillna(first["Formation"]).str.replace("ﾖ", "–"),
+        member=first["Member"].str.replace("ﾖ", "–"),
         age=first["MidMemberAge"],
         area=first["EastWest"].map({"E": "east", "W": "west"}),
     )

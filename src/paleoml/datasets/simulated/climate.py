@@ -107,7 +107,7 @@ def _localities(rng: np.random.Generator, count: int) -> pd.DataFrame:
 
 def _occupy(
     rng: np.random.Generator, npp: NDArray, optima: NDArray, commonness: float
-) -> tuple[NDArray, NDArray]:
+) -> tuple[NDArray, ...]:
     """Give the site and the taxon of each occurrence, by site."""
     chances = (commonness * np.exp(-0.5 * ((npp - best) / _NICHE_WIDTH) ** 2) for best in optima)
     return np.column_stack([rng.random(len(npp)) < chance for chance in chances]).nonzero()

@@ -55,37 +55,49 @@ class Inputs(BaseInputs):
     target: str = Field(
         description="What to estimate: a column of the sites, a layer of the raster, or npp."
     )
-    traits: Path | None = Field(None, description="Table of taxon, then a column per trait.")
-    relatives: Path | None = Field(None, description="Table of taxon and its living relative.")
+    traits: Path | None = Field(
+        default=None, description="Table of taxon, then a column per trait."
+    )
+    relatives: Path | None = Field(
+        default=None, description="Table of taxon and its living relative."
+    )
     fossils: Path | None = Field(
-        None, description="The taxa at fossil localities, with ages, for trends through time."
+        default=None,
+        description="The taxa at fossil localities, with ages, for trends through time.",
     )
     fossil_traits: Path | None = Field(
-        None, description="Traits of fossil taxa, where they are not in the traits table."
+        default=None, description="Traits of fossil taxa, where they are not in the traits table."
     )
     raster: Path | None = Field(
-        None, description="Climate raster, or a folder of them, to sample at the sites."
+        default=None, description="Climate raster, or a folder of them, to sample at the sites."
     )
     units: str | None = Field(
-        None, description="Units of the target, such as mm, C or C*10. A raster needs them."
+        default=None, description="Units of the target, such as mm, C or C*10. A raster needs them."
     )
     temperature: str | None = Field(
-        None, description="Column or layer of mean annual temperature, to compute npp from."
+        default=None, description="Column or layer of mean annual temperature, to compute npp from."
     )
     precipitation: str | None = Field(
-        None, description="Column or layer of annual precipitation in mm, to compute npp from."
+        default=None,
+        description="Column or layer of annual precipitation in mm, to compute npp from.",
     )
     temperature_units: str | None = Field(
-        None, description="Units of the temperature: C, C*10 or K. A raster needs them."
+        default=None, description="Units of the temperature: C, C*10 or K. A raster needs them."
     )
     region: list[Area] = Field(
-        [], description="Use only sites like 'lat >= -25 and lat <= 25'. Repeat it to add areas."
+        default=[],
+        description="Use only sites like 'lat >= -25 and lat <= 25'. Repeat it to add areas.",
     )
     rank: Literal["auto", "genus", "species", "as-named"] = Field(
-        "auto", description="The rank at which modern taxa are counted."
+        default="auto", description="The rank at which modern taxa are counted."
     )
-    ignore: list[str] = Field([], description="A column that is neither a trait nor a taxon.")
-    sheet: str | None = Field(None, description="The sheet of the sites, in a workbook.")
+    use_traits: list[str] = Field(
+        default=[], description="A column to use as a trait; by default, all."
+    )
+    ignore: list[str] = Field(
+        default=[], description="A column that is neither a trait nor a taxon."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of the sites, in a workbook.")
 
     @model_validator(mode="after")
     def _check_companions(self) -> "Inputs":
@@ -116,47 +128,49 @@ class Fortelius(Section):
 class ComponentGrid(Grid):
     """Partial least squares; the paper uses four components."""
 
-    components: list[PositiveInt] = Field([4])
+    components: list[PositiveInt] = Field(default=[4])
 
 
 class AveragingGrid(Grid):
     """Weighted averaging."""
 
-    tolerance: list[bool] = Field([False, True])
-    deshrink: list[Literal["inverse", "classical"]] = Field(["inverse", "classical"])
+    tolerance: list[bool] = Field(default=[False, True])
+    deshrink: list[Literal["inverse", "classical"]] = Field(default=["inverse", "classical"])
 
 
 class AnalogueGrid(Grid):
     """The modern analogue technique."""
 
-    analogues: list[PositiveInt] = Field([3, 10, 30])
+    analogues: list[PositiveInt] = Field(default=[3, 10, 30])
 
 
 class ForestGrid(Grid):
     """Extra trees on complete and on thinned lists."""
 
-    trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field([40])
-    complete_weight: list[Share] = Field([0.25, 1])
+    trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field(default=[40])
+    complete_weight: list[Share] = Field(default=[0.25, 1])
 
 
 class TraitForestGrid(ForestGrid):
     """The same, on summaries of a community's traits."""
 
-    summaries: list[Summaries] = Field(["mean+spread+extremes", "mean+combinations"])
+    summaries: list[Summaries] = Field(default=["mean+spread+extremes", "mean+combinations"])
 
 
 class TraitLinearGrid(Grid):
     """Partial least squares on standardised summaries."""
 
-    summaries: list[Summaries] = Field(["mean", "mean+spread", "mean+extremes", "combinations"])
-    components: list[PositiveInt] = Field([1, 2, 4])
+    summaries: list[Summaries] = Field(
+        default=["mean", "mean+spread", "mean+extremes", "combinations"]
+    )
+    components: list[PositiveInt] = Field(default=[1, 2, 4])
 
 
 class KernelGrid(Grid):
     """A learned function of the traits, averaged over the community."""
 
-    width: list[PositiveFloat] = Field([0.3, 0.6, 1.2])
-    penalty: list[PositiveFloat] = Field([0.001, 0.01, 0.1])
+    width: list[PositiveFloat] = Field(default=[0.3, 0.6, 1.2])
+    penalty: list[PositiveFloat] = Field(default=[0.001, 0.01, 0.1])
 
 
 class Grids(Section):
@@ -176,18 +190,26 @@ class Settings(BaseSettings):
     """How to train."""
 
     method: Method = Field(default="auto", description="The method to save.")
-    folds: int = Field(5, ge=3, le=20, description="Regions in spatial cross-validation.")
+    folds: int = Field(default=5, ge=3, le=20, description="Regions in spatial cross-validation.")
     buffer_km: float | None = Field(
-        None, ge=0, description="Margin around test sites. By default it suits the region's size."
+        default=None,
+        ge=0,
+        description="Margin around test sites. By default it suits the region's size.",
     )
-    splits: dict[str, Split] = Field({}, description="Named tests, in place of the outer folds.")
+    splits: dict[str, Split] = Field(
+        default={}, description="Named tests, in place of the outer folds."
+    )
     max_sites: int = Field(
-        5000, ge=100, description="Tune and score on a sample of this many; fit on all."
+        default=5000, ge=100, description="Tune and score on a sample of this many; fit on all."
     )
-    few_taxa: PositiveInt = Field(10, description="Length of the short lists that are scored.")
-    min_taxa: PositiveInt = Field(5, description="Flag localities with fewer usable taxa.")
-    ecometric_traits: list[str] = Field([], description="The ecometric model's; all by default.")
-    two_traits: list[str] = Field([], description="The traits of the two-trait model.")
+    few_taxa: PositiveInt = Field(
+        default=10, description="Length of the short lists that are scored."
+    )
+    min_taxa: PositiveInt = Field(default=5, description="Flag localities with fewer usable taxa.")
+    ecometric_traits: list[str] = Field(
+        default=[], description="The ecometric model's; all by default."
+    )
+    two_traits: list[str] = Field(default=[], description="The traits of the two-trait model.")
     fortelius: Fortelius | None = None
     grid: Grids = Grids()
 
@@ -195,10 +217,19 @@ class Settings(BaseSettings):
 class PredictOptions(Section):
     """How to read fossil localities."""
 
-    traits: Path | None = Field(None, description="Traits of taxa that training did not have.")
-    relatives: Path | None = Field(None, description="Table of taxon and its living relative.")
-    complete: bool = Field(
-        False, description="The lists miss no taxon, as at modern sites. Fossil lists rarely do."
+    traits: Path | None = Field(
+        default=None, description="Traits of taxa that training did not have."
     )
-    columns: dict[str, str] = Field({}, description="Your own name for any standard column.")
-    sheet: str | None = Field(None, description="The sheet of the occurrences, in a workbook.")
+    relatives: Path | None = Field(
+        default=None, description="Table of taxon and its living relative."
+    )
+    complete: bool = Field(
+        default=False,
+        description="The lists miss no taxon, as at modern sites. Fossil lists rarely do.",
+    )
+    columns: dict[str, str] = Field(
+        default={}, description="Your own name for any standard column."
+    )
+    sheet: str | None = Field(
+        default=None, description="The sheet of the occurrences, in a workbook."
+    )

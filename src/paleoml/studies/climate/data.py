@@ -1,7 +1,7 @@
 """Read the climate study's files, and join them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -130,9 +130,10 @@ def load(inputs: Inputs) -> Data:
     occurrences = read_occurrences(
         inputs.occurrences, rank=inputs.rank, columns=columns, ignore=[*inputs.ignore, *measured]
     )
+    occurrences = _paired_by_row(occurrences, sites["site"], table.name)
     traits = fossil_traits = None
     if inputs.traits:
-        traits = read_traits(inputs.traits, columns, inputs.ignore)
+        traits = read_traits(inputs.traits, columns, inputs.use_traits, inputs.ignore)
         if inputs.fossil_traits:
             fossil_traits = read_traits(inputs.fossil_traits, columns, coding=traits.coding)
     relatives, notes = read_relatives(inputs.relatives, columns) if inputs.relatives else ({}, [])
@@ -150,6 +151,25 @@ def load(inputs: Inputs) -> Data:
         relatives,
         fossils,
         notes,
+    )
+
+
+def _paired_by_row(occurrences: Occurrences, ids: pd.Series, file: str) -> Occurrences:
+    """Give a wide table without ids those of the sites, if the two have as many rows."""
+    own = occurrences.sites.index
+    is_numbered = own.tolist() == [str(number) for number in range(1, len(ids) + 1)]
+    if occurrences.layout != "wide" or not is_numbered or ids.isin(own).mean() > 0.5:
+        return occurrences
+    if not ids.str.casefold().is_unique or ids.isna().any():
+        return occurrences
+    occurrences.notes.append(
+        f"{occurrences.file} names no sites: its rows were paired with {file}'s."
+    )
+    entries = occurrences.entries
+    return replace(
+        occurrences,
+        sites=occurrences.sites.set_axis(ids.tolist()),
+        entries=entries.assign(site=entries["site"].cat.rename_categories(ids.tolist())),
     )
 
 

@@ -133,6 +133,8 @@ def _tune_in_pairs(search: Search, design: Design, settings: Settings) -> _Runs:
 
 
 def _named(data: Data, rows: Rows, name: str, split: Split) -> Fold:
+    if name == "all sites":
+        raise PaleomlError("The split 'all sites' is always reported. Give yours another name.")
     file_rows = data.modern.sites.index[rows]
     sides = {side: rows[data.within(areas).loc[file_rows]] for side, areas in split}
     for side, chosen in sides.items():

@@ -118,9 +118,9 @@ def _panels(trends: pd.DataFrame, what: str, label: str, shared: bool = True) ->
     figure, axes = _grid(len(groups), 3 if len(groups) <= 6 else 4, 2.3, sharey=shared)
     for ax, (name, some) in zip(axes, groups, strict=True):
         for area, line in some.groupby("area"):
-            style = {"color": colours[area], "markersize": 3, "linewidth": 1, "elinewidth": 0.6}
             points = line["age_ma"], line["mean"], line["sd"].fillna(0)
-            ax.errorbar(*points, fmt="o-", label=area or "All localities", **style)
+            label_of_area = area or "All localities"
+            ax.errorbar(*points, fmt=".-", color=colours[area], lw=0.8, label=label_of_area)
         ax.set_title(str(name))
     axes[0].invert_xaxis()
     figure.supxlabel("Age (Ma)", size="medium")

@@ -26,7 +26,7 @@ def fit_model(
     routes = selection.routes(settings.method)
     numbers = sorted({route.estimator for route in routes.values()})
     fitted = parallel.run(partial(search.fit, rows=slice(None)), numbers, "Fitting", threads=True)
-    links = {candidate.method: candidate.link for candidate in search.candidates}
+    links = search.links
     usual_length = int(np.median(np.diff(modern.presence.indptr)))
     return ClimateModel(
         target=data.target.name,

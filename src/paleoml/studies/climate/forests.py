@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial as bind
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn import config_context
 
 from paleoml.forest import Forest
 from paleoml.storage import storable
-from paleoml.studies.climate.lists import Floats, Lists, partial, ratio
+from paleoml.studies.climate.lists import Floats, Lists, part_of, ratio
 from paleoml.studies.climate.regressor import CommunityRegressor
 from paleoml.studies.climate.summaries import TraitSpace
 from paleoml.studies.climate.trait_models import TraitRegressor
@@ -42,7 +42,7 @@ class ForestPair:
         whole = np.sort(rng.permutation(len(y))[:_MOST_LISTS])
         drawn = rng.choice(len(y), np.clip(6 * len(y), _FEWEST_LISTS, _MOST_LISTS), p=weights)
         complete = describe(lists[whole]), y[whole], weights[whole]
-        thinned = _merge_repeats(describe(partial(lists[drawn], rng)), y[drawn])
+        thinned = _merge_repeats(describe(part_of(lists[drawn], rng)), y[drawn])
         return cls(
             _extra_trees(*complete, trees, seed, min_samples_leaf=2),
             _extra_trees(*thinned, trees, seed, min_weight_fraction_leaf=5.5 / len(drawn)),
@@ -122,8 +122,8 @@ def even_weights(y: Floats) -> Floats:
     How common a climate is among today's sites says little about the past. No site counts more
     than about five times the average, so that a few outliers cannot take over.
     """
-    edges = np.linspace(*np.percentile(y, [1, 99]), 11)[1:-1]
-    bins = np.digitize(y, edges)
+    low, high = np.percentile(y, [1, 99])
+    bins = np.digitize(y, np.linspace(low, high, 11)[1:-1])
     weights = 1 / np.bincount(bins)[bins].clip(len(y) / 50)
     return weights / weights.sum()
 
@@ -144,7 +144,7 @@ def _extra_trees(
     # Grown one by one: on small sets, the ensemble class spends longer on checks than on trees.
     X, state = np.asfortranarray(X, dtype=np.float32), np.random.RandomState(seed)
     tried = max(X.shape[1] // 5, min(X.shape[1], 3))
-    tree = bind(ExtraTreeRegressor, max_features=tried, random_state=state, **leaf_size)
+    tree = partial(ExtraTreeRegressor, max_features=tried, random_state=state, **leaf_size)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         grown = [tree().fit(X, y, weights, check_input=False) for _ in range(trees)]
     return Forest.from_sklearn(SimpleNamespace(estimators_=grown))

@@ -4,13 +4,13 @@ A row sums to its number of taxa. Presences are ones, and abundances are scaled 
 every model can both weigh the taxa and tell how few were found.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Lists = sparse.csr_array
+Lists: TypeAlias = sparse.csr_array
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
@@ -76,7 +76,7 @@ def thinned(lists: Lists, sizes: Any, rng: np.random.Generator) -> Lists:
     return scaled(sample, found)
 
 
-def partial(lists: Lists, rng: np.random.Generator) -> Lists:
+def part_of(lists: Lists, rng: np.random.Generator) -> Lists:
     """Thin each list as fossilisation might: to any length, two thirds of it on average."""
     counts = np.diff(lists.indptr)
     return thinned(lists, np.ceil(counts * np.sqrt(rng.random(len(counts)))), rng)

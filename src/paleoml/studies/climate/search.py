@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from functools import partial as bind
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -25,7 +24,7 @@ from paleoml.studies.climate.lists import (
     Rows,
     lengths,
     mapping,
-    partial,
+    part_of,
     presences,
     renamed,
     thinned,
@@ -88,13 +87,18 @@ class Search:
         """The grid cells, each as its candidate's number and its value on the path."""
         return [(at, value) for at, one in enumerate(self.candidates) for value in one.values]
 
+    @property
+    def links(self) -> dict[str, str]:
+        """How each method knows taxa."""
+        return {candidate.method: candidate.link for candidate in self.candidates}
+
     def run(self, foldings: Sequence[tuple[Sequence[Fold], Sequence[str]]]) -> list[HeldOut]:
         """Test each set of folds, on the kinds of list that are named with it."""
         tasks = [
             (fold, number, kinds) for folds, kinds in foldings for number, fold in enumerate(folds)
         ]
         substitutes = find_substitutes(self.modern.catalogue)
-        results = parallel.stream(bind(self._test, substitutes), tasks, "Testing regions")
+        results = parallel.stream(partial(self._test, substitutes), tasks, "Testing regions")
         held_out, outcomes = [], iter(list(results))
         for folds, _ in foldings:
             lists, predictions = zip(*(next(outcomes) for _ in folds), strict=True)
@@ -114,7 +118,7 @@ class Search:
         again = np.tile(test, -(-_FEWEST_PARTIAL_LISTS // len(test)))
         made = {
             "complete": (test, source[test]),
-            "partial": (again, partial(source[again], rng)),
+            "partial": (again, part_of(source[again], rng)),
             "few": (again, thinned(source[again], self.few_taxa, rng)),
         }
         described = [pd.DataFrame({"site": made[kind][0], "kind": kind}) for kind in kinds]

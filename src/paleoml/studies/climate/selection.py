@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from paleoml.studies.climate.candidates import Candidate
 from paleoml.studies.climate.lists import Floats
 from paleoml.studies.climate.model import COVERAGE, Route, route_key
 from paleoml.studies.climate.search import HeldOut, Search
@@ -33,15 +34,20 @@ class Selection:
     ) -> int:
         """Find the best cell with this link; of `method`, if that has this link.
 
-        For lists that are known to be complete, a forest puts all the weight it may on that.
+        A forest's `complete_weight` of 1 is kept for lists that are declared complete: on
+        others, it would read every poor sample as a poor fauna.
         """
-        allowed = [one.link == link and one.abundance <= abundance for one in self._owners]
+        cells = self.search.cells
+        allowed = [
+            one.link == link and one.abundance <= abundance and not _only_if_complete(one, value)
+            for one, (_, value) in zip(self._owners, cells, strict=True)
+        ]
         own = np.logical_and(allowed, [one.method == method for one in self._owners])
         scores = self.fold_scores().mean(axis=0)
         cell = int(np.where(own if own.any() else allowed, scores, -np.inf).argmax())
         winner = self._owners[cell]
-        if complete and winner.estimator.path_parameter == "complete_weight":
-            return self.search.cells.index((self.search.cells[cell][0], max(winner.values)))
+        if complete and _only_if_complete(winner, max(winner.values)):
+            return cells.index((cells[cell][0], 1))
         return cell
 
     def routes(self, method: str) -> dict[str, Route]:
@@ -90,6 +96,11 @@ def size_groups(found: Floats) -> tuple[Floats, list[np.ndarray]]:
     wanted = min(len(found), max(_FEWEST_ERRORS, len(found) // 25))
     gaps = np.abs(np.log(found) - np.log(sizes)[:, None])
     return sizes, list(gaps <= np.partition(gaps, wanted - 1, axis=1)[:, [wanted - 1]])
+
+
+def _only_if_complete(candidate: Candidate, value: object) -> bool:
+    is_forest = candidate.estimator.path_parameter == "complete_weight"
+    return is_forest and value == 1 and len(candidate.values) > 1
 
 
 def _kinds(complete: bool) -> tuple[str, ...]:

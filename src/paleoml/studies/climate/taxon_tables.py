@@ -47,6 +47,7 @@ class TraitTable:
 def read_traits(
     path: Path,
     columns: Mapping[str, str],
+    use: Sequence[str] = (),
     ignore: Collection[str] = (),
     coding: Coding | None = None,
 ) -> TraitTable:
@@ -54,19 +55,25 @@ def read_traits(
 
     A column of a few different words becomes a yes-or-no trait for each word.
     """
-    expected = [*_NAME_HEADERS, *columns.values(), *(column for column, _ in coding or [])]
+    expected = [*_NAME_HEADERS, *columns.values(), *use, *(column for column, _ in coding or [])]
     table = read_table(path, expect=expected)
     taxa, naming = _taxa(table, columns)
+    are_named = bool(use or coding)
     if coding is None:
         skipped = {*naming, *map(table.find, [*ignore, *_RELATIVE])}
-        coding = _find_traits(table, [name for name in table.columns if name not in skipped])
+        others = [name for name in table.columns if name not in skipped]
+        coding = _find_traits(table, [table.require(name) for name in use] or others)
     values = pd.DataFrame(
         {
             column if state is None else f"{column}={state}": _read(table, column, state, coding)
             for column, state in coding
         }
     )
-    _refuse_conflicts(table.name, taxa, values, "traits")
+    if are_named and len(taxa) >= 2 * taxa.nunique():
+        table.notes.append(f"{table.name} has several rows for each taxon, which were averaged.")
+    else:
+        remedy = "Keep one row for each taxon or, in a table of records, name --use-traits."
+        _refuse_conflicts(table.name, taxa, values, f"traits. {remedy}")
     return TraitTable(table.name, taxa, values, coding, table.notes)
 
 
@@ -77,7 +84,8 @@ def read_relatives(path: Path, columns: Mapping[str, str]) -> tuple[dict[str, st
     taxa, _ = _taxa(table, columns)
     filled = taxa.notna() & relatives.notna()
     names, relatives = taxa[filled].map(lambda text: parse_name(text).name), relatives[filled]
-    _refuse_conflicts(table.name, names, relatives.map(name_key).to_frame(), "relatives")
+    problem = "relatives. Keep one row for each taxon."
+    _refuse_conflicts(table.name, names, relatives.map(name_key).to_frame(), problem)
     return dict(zip(names.map(name_key), relatives, strict=True)), table.notes
 
 
@@ -94,7 +102,7 @@ def look_up_traits(names: Sequence[str], tables: Sequence[pd.DataFrame]) -> Floa
     for table in [*tables, *rolled_up]:
         table = table.dropna(how="all")
         missing = np.flatnonzero(np.isnan(traits).all(axis=1))
-        rows = match_names([names[at] for at in missing], table.index)
+        rows = match_names([names[at] for at in missing.tolist()], table.index)
         traits[missing] = table.reindex(rows).to_numpy()
     return traits
 
@@ -168,6 +176,5 @@ def _refuse_conflicts(file: str, taxa: pd.Series, values: pd.DataFrame, what: st
     if conflicts.any():
         rows = taxa[repeated == conflicts.idxmax()]
         raise PaleomlError(
-            f"{file}, rows {listed(rows.index)}: {rows.iloc[0]} is listed with different {what}. "
-            "Keep one row for each taxon."
+            f"{file}, rows {listed(rows.index)}: {rows.iloc[0]} is listed with different {what}"
         )

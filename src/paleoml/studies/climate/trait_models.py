@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from paleoml.storage import storable
-from paleoml.studies.climate.lists import Floats, Lists, partial, ratio
+from paleoml.studies.climate.lists import Floats, Lists, part_of, ratio
 from paleoml.studies.climate.productivity import rain_limited_npp
 from paleoml.studies.climate.regressor import CommunityRegressor, linear, pls_path
 from paleoml.studies.climate.summaries import TraitSpace, community_means, trait_distances
@@ -128,7 +128,7 @@ class TraitKernel(TraitRegressor):
     def _fit(self, lists: Lists, y: Floats) -> None:
         self.space_ = self._space(lists)
         rows = np.resize(np.arange(len(y)), max(len(y), 1000))
-        sample = partial(lists[rows], np.random.default_rng(self.random_state))
+        sample = part_of(lists[rows], np.random.default_rng(self.random_state))
         features = self._features(sample, self.traits)
         self.centre_, self.mean_ = features.mean(axis=0), y[rows].mean()
         features -= self.centre_

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from paleoml.errors import listed
 from paleoml.studies.climate.config import Settings
 from paleoml.studies.climate.data import Data
 from paleoml.studies.climate.evaluation import Design
@@ -15,7 +16,7 @@ TABLES = {
     "accuracy_by_length": "The same, on partial lists, by the number of taxa found.",
     "saved_routes": "The model that predict uses for each kind of locality.",
     "published_methods": "The paper's models, with test taxa linked to the training taxa by their "
-    "names, by relatives or by traits. The split 'all' is tested on its own training sites.",
+    "names, by relatives or by traits. The split 'all sites' is tested on its own sites.",
     "equations": "Linear models on community means of traits, fitted to all modern sites.",
     "fossil_localities": "Estimates for the fossil localities, then those of the paper's models.",
     "trait_selection": "Traits by the steadiness of their trend in the fossils. The first two make "
@@ -93,7 +94,9 @@ def notes(data: Data, design: Design, model: ClimateModel) -> list[str]:
             f"Tuning and scores used a random {len(design.rows):,} of the {n_sites:,} sites "
             "(max_sites). The saved model was fitted to all; a forest draws 16,000 lists from them."
         )
-    if "traits" not in model.analogues:
+    if model.catalogue.trait_names:
+        found.append(f"Traits used: {listed(model.catalogue.trait_names, 30)}.")
+    else:
         found.append(
             "No traits were given, so the scores are for living taxa, and extinct ones can be used "
             "only through relatives."
