@@ -81,6 +81,18 @@ def test_patches_are_the_connected_best_pixels(loaded, seed, monkeypatch):
     assert plan.table["nearest_site_m"].tolist() == pytest.approx(expected_m, rel=0.01, abs=1)
 
 
+def test_a_small_plan_takes_a_whole_outcrop_before_scattered_pixels(loaded):
+    scores = np.full((170, 170), 1000, "uint16")
+    scores[::20, ::20] = 61_000
+    scores[5:10, 5:11] = 60_000
+    sites = pd.DataFrame({"name": ["A"], "lon": [32.0], "lat": [-18.0]})
+    scores[100:] = 0
+    scores[90:100] = 2000
+    plan = patches.plan_survey(scores, loaded.scene.grid, 32 * 0.09, sites)
+    assert plan.table["area_ha"].iloc[0] == pytest.approx(30 * 0.09)
+    assert plan.table["cumulative_ha"].iloc[-1] == pytest.approx(32 * 0.09)
+
+
 def test_the_planted_beds_are_recovered_and_cloud_is_never_recommended(trained, simulated):
     scores = band(trained.folder / "maps/scores.tif")
     beds = band(simulated["image"].with_name("truth.tif")) >= 30

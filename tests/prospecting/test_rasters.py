@@ -115,6 +115,26 @@ def test_a_stack_is_named_by_its_descriptions(raster, tmp_path, names, expected,
     assert values_of(scene)[0, 0, 0] == first
 
 
+def test_generic_band_numbers_are_not_the_sensors(raster, tmp_path):
+    names = [f"Band {number}" for number in range(1, 7)]
+    path = raster(tmp_path / "LE07_stack.tif", [flat(5)] * 6, names=names)
+    assert open_scene(path).band_names == [f"band_{number}" for number in range(1, 7)]
+
+
+def test_folders_without_product_names(raster, tmp_path):
+    for number in range(1, 12):
+        raster(tmp_path / "bare" / f"B{number}.TIF", flat(number))
+    assert open_scene(tmp_path / "bare").band_names == OLI
+    for name, values in [("image", [flat(5)] * 2), ("dem", flat(9)), ("scl", flat(4))]:
+        raster(tmp_path / "stack" / f"{name}.tif", values)
+    scene = open_scene(tmp_path / "stack")
+    assert (scene.band_names, [mask.name for mask in scene.masks]) == (
+        ["band_1", "band_2"],
+        ["scl"],
+    )
+    assert scene.notes == ["stack: left out dem, as not spectra of the ground."]
+
+
 def test_a_stack_may_be_named_by_the_user_and_hold_its_own_quality_band(raster, tmp_path):
     path = raster(tmp_path / "stack.tif", [flat(5), flat(6), np.eye(6, dtype="uint16") * 8])
     scene = open_scene(path, bands=["nir", "red", "QA_PIXEL"])

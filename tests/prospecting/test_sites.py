@@ -70,7 +70,8 @@ def sexagesimal(degrees, letter):
 FILES = {
     "degrees.csv": DEGREES.to_csv(index=False),
     "metres.csv": SITES.to_csv(index=False),
-    "european.csv": "Our sites\n\n" + DEGREES.rename(columns=str.upper).to_csv(index=False, sep=";", decimal=","),
+    "european.csv": "Our sites\n\n"
+    + DEGREES.rename(columns=str.upper).to_csv(index=False, sep=";", decimal=","),
     "metres_called_degrees.csv": SITES.set_axis(["Locality", "Fossil sites", "Long", "Lat"], axis=1)
     .replace({"yes": "Vertebrates + Invertebrates", "no": "Non-localities 2018"})
     .to_csv(index=False),
@@ -78,12 +79,14 @@ FILES = {
         lon=[sexagesimal(lon, "E") for lon in LON], lat=[sexagesimal(lat, " S") for lat in LAT]
     ).to_csv(index=False),
     "plain.geojson": geojson(DEGREES),
-    "projected.geojson": geojson(SITES, "x", "y", crs={"properties": {"name": "urn:ogc:def:crs:EPSG::32736"}}),
+    "projected.geojson": geojson(
+        SITES, "x", "y", crs={"properties": {"name": "urn:ogc:def:crs:EPSG::32736"}}
+    ),
     "typed.gpx": gpx("type", {"yes": "Fossil", "no": "barren"}),
     "described.gpx": gpx("desc", {"yes": "fossil=yes", "no": "No fossils found"}),
     "data.kml": kml(in_folders=False),
     "folders.kml": kml(in_folders=True),
-}  # fmt: skip
+}
 
 
 def assert_the_three_sites(image, path, **options):
@@ -161,6 +164,7 @@ def test_unusable_points_are_counted_and_named(image, tmp_path):
     ("name", "text", "message"),
     [
         ("a.geojson", "[1, 2", "a.geojson is not valid GeoJSON"),
+        ("a.geojson", '{"type": "Pint", "coordinates": [1, 2]}', "has the type 'Pint'"),
         ("a.gpx", "<gpx><wpt/></gpx>", "a.gpx is not valid GPX"),
         ("a.kml", '<!DOCTYPE kml [<!ENTITY a "b">]><kml>&a;</kml>', "a.kml is not valid KML"),
         ("a.gpx", "<gpx/>", "a.gpx holds no points"),

@@ -22,25 +22,31 @@ from paleoml.io.grids import Grid
 #: Polygons, each an outer ring and then its holes, each ring an array of (x, y) rows.
 Outline = list[list[NDArray[np.float64]]]
 
+_CACHE_BYTES = 32_000_000
+
 
 def write_cog(
     path: Path, values: NDArray, grid: Grid, name: str, *, nodata: int, scale: float = 1
 ) -> None:
     """Write one band of integers as a cloud-optimised GeoTIFF."""
-    with rasterio.open(
-        path,
-        "w",
-        driver="COG",
-        count=1,
-        dtype=values.dtype,
-        nodata=nodata,
-        compress="deflate",
-        level=1,
-        overview_resampling="nearest",
-        num_threads=parallel.job_count(),
-        bigtiff="if_safer",
-        **grid.profile,
-    ) as target:
+    # By default GDAL would keep a second copy of the image in its cache.
+    with (
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
+        rasterio.open(
+            path,
+            "w",
+            driver="COG",
+            count=1,
+            dtype=values.dtype,
+            nodata=nodata,
+            compress="deflate",
+            level=1,
+            overview_resampling="nearest",
+            num_threads=parallel.job_count(),
+            bigtiff="if_safer",
+            **grid.profile,
+        ) as target,
+    ):
         target.write(values[None])
         target.descriptions, target.scales = (name,), (scale,)
 

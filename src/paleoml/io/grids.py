@@ -99,7 +99,8 @@ class Grid:
 
     def contains(self, pixels: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which (column, row) positions lie on the grid."""
-        return ((pixels >= 0) & (pixels < [self.width, self.height])).all(axis=1)
+        columns, rows = pixels.T
+        return (columns >= 0) & (columns < self.width) & (rows >= 0) & (rows < self.height)
 
     def crop(self, window: Window) -> "Grid":
         """The grid of a window."""

@@ -88,7 +88,7 @@ def file_layers(path: Path) -> list[Layer]:
         # GDAL calls any three bytes red, green and blue, so only alpha is taken on trust.
         return [
             Layer(
-                path,
+                path.absolute(),  # a cluster's workers have their own working folders
                 at + 1,
                 source.descriptions[at] or ("alpha" if colours[at] == "alpha" else ""),
                 grid,
@@ -118,7 +118,7 @@ def find_contents(path: Path, names: Sequence[str] = ()) -> Contents:
                 f"{len(names)} bands: it has {len(layers)}. Name each band of a stacked file."
             )
         layers = [replace(one, label=name) for one, name in zip(layers, names, strict=True)]
-    context = [layers[0].path.stem, *[path.name] * path.is_dir()]
+    context = [path.stem, *(sorted(file.name for file in path.iterdir()) if path.is_dir() else [])]
     sensor = sensors.identify_sensor([layer.label for layer in layers], context)
     layers = _named(layers, sensor)
     masks = _finest(path, [layer for layer in layers if layer.name in sensors.MASKS])
@@ -152,14 +152,16 @@ def _folder_layers(folder: Path) -> list[Layer]:
     found = [file_layers(file) for file in files]
     singles = [replace(one[0], label=one[0].path.stem) for one in found if len(one) == 1]
     stacks = [layers for layers in found if len(layers) > 1]
-    if sum(sensors.identify_layer(one.label, None) not in sensors.MASKS for one in singles) > 1:
+    if not stacks or any(sensors.is_band(one.label) for one in singles):
         return singles
     if len(stacks) > 1:
         raise PaleomlError(
             f"{folder.name} holds several stacked images: "
             f"{listed(layers[0].path.name for layers in stacks)}. Give one of the files."
         )
-    return [layer for layers in stacks for layer in layers] + singles
+    # Whatever lies beside a stack is its mask, or no part of it.
+    beside = [replace(one, name=sensors.OTHER) for one in singles]
+    return [*stacks[0], *beside]
 
 
 def _natural_order(path: Path) -> list[str]:
@@ -168,15 +170,20 @@ def _natural_order(path: Path) -> list[str]:
 
 def _named(layers: list[Layer], sensor: str | None) -> list[Layer]:
     """Name each layer by what it holds or, failing that, by its label or its place."""
-    names = [sensors.identify_layer(layer.label, sensor) for layer in layers]
+    # A GIS calls a stack's first layer "Band 1", whichever of the sensor's bands it is.
+    labels = [re.sub(rf"^band[ _]?{one.index}$", "", one.label.lower()) for one in layers]
+    is_folder = len({layer.path for layer in layers if not layer.name}) > 1
+    labels = [layer.label.lower() for layer in layers] if is_folder else labels
+    names = [sensors.identify_layer(label, sensor) for label in labels]
     # Beside a product's bands, a file with another kind of name is a map made from them.
-    is_product = layers[0].path != layers[-1].path and any(n in sensors.SPECTRUM for n in names)
-    labels = [layer.label.lower() for layer in layers]
+    is_product = is_folder and any(name in sensors.SPECTRUM for name in names)
     named = []
     for place, (layer, name, label) in enumerate(zip(layers, names, labels, strict=True), 1):
-        is_own = labels.count(label) == 1 and label and label != layer.path.stem.lower()
-        own = label if is_own and not re.fullmatch(r"band[ _]?\d+", label) else f"band_{place}"
-        named.append(replace(layer, name=name or (sensors.OTHER if is_product else own)))
+        is_own = label and labels.count(label) == 1 and not is_folder
+        own = sensors.OTHER if is_product else label if is_own else f"band_{place}"
+        named.append(
+            replace(layer, name=name if name in sensors.MASKS else layer.name or name or own)
+        )
     return named
 
 

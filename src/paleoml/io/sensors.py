@@ -67,6 +67,11 @@ def _band_number(label: str) -> str | None:
     return found[1] if found else None
 
 
+def is_band(label: str) -> bool:
+    """Whether a label names a spectral band of some sensor."""
+    return any(identify_layer(label, sensor) in SPECTRUM for sensor in _NUMBERED)
+
+
 def identify_sensor(labels: Sequence[str], context: Sequence[str] = ()) -> str | None:
     """Name the sensor from a product id in the labels or their context, or from the bands."""
     for text in (*labels, *context):
@@ -75,7 +80,7 @@ def identify_sensor(labels: Sequence[str], context: Sequence[str] = ()) -> str |
                 return sensor
     if any(_find(r"b8a|b0[1-9]|b12", label) for label in labels):
         return "Sentinel-2"
-    if any(_find(r"sr_b6|st_b10", label) for label in labels):
+    if any(_find(r"sr_b6|b10", label) for label in labels):
         return "Landsat 8-9"
     if any(_find(r"st_b6", label) for label in labels):
         return "Landsat 4-7"
@@ -142,7 +147,8 @@ def _landsat_level1_scaling(number: str, path: Path) -> tuple[float, float] | No
 
 def _sentinel_offset(path: Path) -> float:
     """Products of processing baseline 04.00 and later store reflectance plus 1000."""
-    folders = path.resolve().parents[:5]  # a .SAFE folder keeps its bands five levels down
+    safe = [folder.parent for folder in path.parents if folder.name == "GRANULE"]
+    folders = [path.parent, *safe]
     for metadata in (file for folder in folders for file in sorted(folder.glob("MTD_MSIL*.xml"))):
         offset = re.search(r"_ADD_OFFSET [^>]*>\s*(-?\d+)", metadata.read_text(errors="replace"))
         return float(offset[1]) if offset else 0.0

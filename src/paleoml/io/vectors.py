@@ -73,15 +73,24 @@ def _geojson(document: dict[str, Any]) -> Vectors:
     found = Vectors(WGS84 if crs_name.endswith("CRS84") else parse_crs(crs_name))
     for feature in document.get("features", [document]):
         geometry = feature.get("geometry", feature) or {"type": "Point"}
-        kind, coordinates = geometry["type"], geometry.get("coordinates") or [np.nan, np.nan]
-        for part in coordinates if kind.startswith("Multi") else [coordinates]:
-            if kind.endswith("Point"):
-                found.points.append(
-                    (float(part[0]), float(part[1]), feature.get("properties") or {})
-                )
-            elif kind.endswith("Polygon"):
-                found.polygons.append([np.array(ring, dtype=float)[:, :2] for ring in part])
+        _add_geometry(found, geometry, feature.get("properties") or {})
     return found
+
+
+def _add_geometry(found: Vectors, geometry: dict[str, Any], properties: dict[str, Any]) -> None:
+    kind = str(geometry.get("type")).strip().lower()
+    coordinates = geometry.get("coordinates") or [np.nan, np.nan]
+    for part in coordinates if kind.startswith("multi") else [coordinates]:
+        match kind.removeprefix("multi"):
+            case "point":
+                found.points.append((float(part[0]), float(part[1]), properties))
+            case "polygon":
+                found.polygons.append([np.array(ring, dtype=float)[:, :2] for ring in part])
+            case "geometrycollection":
+                for member in geometry["geometries"]:
+                    _add_geometry(found, member, properties)
+            case unknown if unknown != "linestring":
+                raise ValueError(f"a geometry has the type {geometry.get('type')!r}")
 
 
 def _gpx(root: Element) -> Vectors:

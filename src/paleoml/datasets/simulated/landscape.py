@@ -84,7 +84,7 @@ class Landscape:
         return Ground(reflectance, elevation_m, cloud, shares["fossil beds"], outcrop + clearing)
 
 
-def _step(values: Field, width: float) -> Field:
+def _step(values: NDArray, width: float) -> Field:
     """Rise from 0 to 1 across `width`, around zero."""
     return np.clip(values / width + 0.5, 0, 1)
 

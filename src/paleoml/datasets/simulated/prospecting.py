@@ -44,7 +44,8 @@ def write(
     size = round(240 * scale**0.5)
     grid = Grid(CRS.from_epsg(32736), Affine(30, 0, 400_000, 0, -30, 8_000_000), size, size)
     landscape, rng = Landscape(size, seed, cover), np.random.default_rng(seed)
-    sites, barren = [], []
+    sites: list[NDArray] = []
+    barren: list[NDArray] = []
     with ExitStack() as stack:
         options = {"tiled": True, "compress": "deflate", "zlevel": 1, **grid.profile}
         image, quality, elevation, truth = (

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 
 from paleoml import parallel
 from paleoml.spatial import great_circle_km, nearest_km
@@ -49,15 +48,14 @@ class Folds:
             groups = [sites[test] for _, test in regions]
         tested = np.array([np.isin(np.arange(len(lonlat)), group) for group in groups])
         near = [1000 * nearest_km(lonlat, lonlat[group])[0][:, 0] <= buffer_m for group in groups]
-        linked = 1000 * great_circle_km(lonlat[sites], lonlat[sites]) <= buffer_m
-        n_localities = connected_components(linked, return_labels=False)
+        n_localities = _count_localities(lonlat[sites], buffer_m)
         return cls(is_site, is_non_locality, tested, tested | np.array(near), n_localities)
 
     @property
     def unlearnable(self) -> Mask:
         """The sites whose fold leaves no other site to learn from."""
         is_empty = ~(self.is_site & ~self.withheld).any(axis=1)
-        return self.tested[is_empty].any(axis=0)[self.is_site]
+        return (is_empty @ self.tested)[self.is_site]
 
 
 @dataclass(frozen=True)
@@ -114,6 +112,15 @@ def choose(shares: Shares) -> int:
     leads = ranking_skill(shares) - ranking_skill(shares[0])
     margins = leads.mean(axis=1) - _CLEAR_LEAD * leads.std(axis=1, ddof=1) / np.sqrt(n_sites)
     return int(np.argmax(np.where(margins > 0, leads.mean(axis=1), 0)))
+
+
+def _count_localities(lonlat: NDArray, buffer_m: float) -> int:
+    """How many sites remain when they are thinned until none is within the buffer of another."""
+    count = 0
+    while len(lonlat):
+        lonlat = lonlat[1000 * great_circle_km(lonlat[:1], lonlat)[0] > buffer_m]
+        count += 1
+    return count
 
 
 def _area_shares(

@@ -14,7 +14,7 @@ from paleoml.results import Result
 from paleoml.studies.prospecting.pictures import area_percent, false_colour
 
 _PERCENT_TICKS = {0.1: "0.1", 1: "1", 5: "5", 20: "20", 100: "100"}
-_MAP_SIDE = 700
+_MAP_SIDE = 500
 _NAMED_PATCHES = 10
 
 

@@ -38,9 +38,10 @@ def fossil_outcomes(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series
     """Each row's ``yes`` or ``no``, and notes. Other text stays, for the suite to name."""
     if "fossil" in columns:
         return _outcomes(table, table.require(columns["fossil"], "fossil")), []
-    if column := table.find(*FOSSIL_COLUMNS):
+    if column := table.find("fossil"):
         return _outcomes(table, column), []
-    for column in filter(None, map(table.find, _REMARK_COLUMNS)):
+    # These may as well list what was found, so they count only if they mark a non-locality.
+    for column in filter(None, map(table.find, FOSSIL_COLUMNS + _REMARK_COLUMNS)):
         if (_outcomes(table, column) == "no").any():
             return _outcomes(table, column), [f"{table.name}: read fossil or not from {column!r}."]
     for column in table.columns:

@@ -17,6 +17,9 @@ from paleoml.spatial import nearest_km
 from paleoml.studies.prospecting.mapping import TOP_SCORE
 
 _CHUNK_PIXELS = 1_000_000
+_POOL_FACTOR = 30
+# Getting to a patch is counted as the effort of searching this much ground.
+_VISIT_HA = 2
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,22 @@ class Plan:
 def plan_survey(
     scores: NDArray[np.uint16], grid: Grid, survey_ha: float, sites: pd.DataFrame
 ) -> Plan:
-    """Join the best-scoring `survey_ha` into patches of touching pixels, and rank them.
+    """Choose `survey_ha` of the best ground, as ranked patches of touching pixels.
 
-    A patch's priority is its area times its mean score above the lowest in the plan, so a
-    large, strong patch comes before a lone bright pixel. Its waypoint is its best pixel.
+    A plan of 1% of the map or more is exactly its best pixels. The best pixels of a smaller one
+    would be thousands of dots, so it takes the best patches of a larger pool instead. A patch's
+    waypoint is its best pixel.
     """
-    positions = best_pixels(scores.ravel(), max(1, int(survey_ha / grid.pixel_ha + 1e-9)))
-    rows, columns = np.divmod(positions, grid.width)
-    score = scores.ravel()[positions] / TOP_SCORE
-    pixels = pd.DataFrame({"score": score, "excess": score - score.min() + 1 / TOP_SCORE})
-    patches = pixels.groupby(_touching(rows, columns))
-    priority = (patches["excess"].sum() * grid.pixel_ha).sort_values(ascending=False, kind="stable")
+    count = max(1, int(survey_ha / grid.pixel_ha + 1e-9))
+    n_pooled = max(count, min(_POOL_FACTOR * count, np.count_nonzero(scores) // 100))
+    pool = best_pixels(scores.ravel(), n_pooled)
+    floor = (scores.ravel()[pool].min() - 1) / TOP_SCORE
+    pooled = _patch_pixels(pool, scores, grid, floor)
+    kept = pooled.sort_values(["priority", "patch", "score"], ascending=False).index[:count]
+    pixels = _patch_pixels(np.sort(pool[kept]), scores, grid, floor)
+    rows, columns, score = (pixels[name].to_numpy() for name in ("row", "column", "score"))
+    patches = pixels.groupby("patch")
+    priority = patches["priority"].first().sort_values(ascending=False, kind="stable")
     order = priority.index
     best = patches["score"].idxmax()[order].to_numpy()
     waypoints = np.column_stack([columns[best], rows[best]]) + 0.5
@@ -79,6 +87,17 @@ def best_pixels(scores: NDArray[np.uint16], count: int) -> NDArray[np.intp]:
             kept = np.sort(kept[np.argsort(~scores[kept], kind="stable")[:count]])
             floor = scores[kept].min()
     return kept
+
+
+def _patch_pixels(positions: NDArray, scores: NDArray, grid: Grid, floor: float) -> pd.DataFrame:
+    """Each pixel's patch, and that patch's priority: its score above `floor` per unit of effort."""
+    rows, columns = np.divmod(positions, grid.width)
+    score, patch = scores[rows, columns] / TOP_SCORE, _touching(rows, columns)
+    effort = np.bincount(patch) + _VISIT_HA / grid.pixel_ha
+    priority = (np.bincount(patch, score - floor) / effort)[patch]
+    return pd.DataFrame(
+        {"row": rows, "column": columns, "score": score, "patch": patch, "priority": priority}
+    )
 
 
 def _touching(rows: NDArray, columns: NDArray) -> NDArray:

@@ -138,4 +138,6 @@ def _distributions(fitted: Fitted) -> pd.DataFrame:
 
 
 def _binary(clusters: NDArray[np.uint8], target: int) -> NDArray[np.uint8]:
-    return (clusters == target) + (clusters == 0) * np.uint8(255)
+    binary = (clusters == target).view(np.uint8)
+    binary[clusters == 0] = 255
+    return binary

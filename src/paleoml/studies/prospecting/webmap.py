@@ -47,7 +47,7 @@ def write_map(
     columns, rows = grid.pixels(sites[["lon", "lat"]].to_numpy(), WGS84).round(2).T
     sites = sites.assign(x=columns, y=rows)[grid.contains(np.column_stack([columns, rows]))]
     x, y = plan.waypoints.T
-    patches = plan.table[["name", "lon", "lat", "area_ha"]].assign(
+    patches = plan.table[["name", "lon", "lat", "area_ha", "nearest_site_m"]].assign(
         x=x, y=y, text=descriptions, path=[_svg_path(outline) for outline in plan.outlines]
     )
     template = files(__package__).joinpath("map.html.jinja").read_text(encoding="utf-8")
