@@ -97,20 +97,18 @@ def outer_scores(sample, task):
 
 
 def time_search(bench, n_specimens):
-    write(bench.folder, seed=1, n_specimens=n_specimens, n_species=20)
+    write(bench.folder, seed=1, scale=n_specimens / 80, n_species=20)
     data = load(Inputs(specimens=bench.folder / "specimens.csv", label="species"))
     classes, y = encode_names(data.names)
     sample = Sample(data.values, count_states(data.traits), y, [len(classes[0])], data.units)
-    # The first run of each also starts the workers.
-    tests, ours = our_search(sample)
+    # This first run also starts the workers, which both sides then use.
+    tests, scores = our_search(sample)
     folds = sum(fold * np.isin(data.units, test) for fold, test in enumerate(tests))
-    gap = np.abs(ours - plain_search(sample, folds)).max()
-    bench.record(
-        f"taxonomy: nested search, {n_specimens} specimens",
-        bench.call(lambda: our_search(sample)),
-        bench.call(lambda: plain_search(sample, folds)),
-        f"largest difference in any fold's accuracy: {gap:.3f}",
-    )
+    gaps = []
+    ours = bench.call(lambda: our_search(sample))
+    plain = bench.call(lambda: gaps.append(np.abs(scores - plain_search(sample, folds)).max()))
+    note = f"largest difference in any fold's accuracy: {gaps[0]:.3f}"
+    bench.record(f"taxonomy: nested search, {n_specimens} specimens", ours, plain, note)
 
 
 def save_plain_model(bench):
@@ -124,10 +122,9 @@ def save_plain_model(bench):
     joblib.dump((model, neighbours), bench.folder / "plain.joblib")
 
 
-def time_train(bench, name, *options):
-    inputs = ("--specimens", "specimens.csv", "--label", "species", "--no-track")
-    timing = bench.paleoml("train", "taxonomy", *inputs, *options)
-    bench.record(f"taxonomy: train, {name}", timing)
+def train(bench, out):
+    inputs = ("--specimens", "specimens.csv", "--label", "species", "--set", "repeats=1")
+    return bench.paleoml("train", "taxonomy", *inputs, "--no-track", "--out", out)
 
 
 def time_predict(bench, name, file):
@@ -143,12 +140,12 @@ def run(bench: Bench) -> None:
     for n_specimens in (100, 800):
         time_search(bench, n_specimens)
     write(bench.folder)
-    time_train(bench, "80 specimens", "--out", "model")
+    train(bench, "model")
     save_plain_model(bench)
     time_predict(bench, "36 specimens", "new-specimens.csv")
-    write(bench.folder, n_specimens=100_000)
+    write(bench.folder, scale=100_000 / 80)
     time_predict(bench, "100,000 specimens", "specimens.csv")
-    time_train(bench, "100,000 specimens, one repeat", "--set", "repeats=1", "--out", "large")
+    bench.record("taxonomy: train, 100,000 specimens, one repeat", train(bench, "large"))
 
 
 if __name__ == "__main__":

@@ -163,13 +163,16 @@ def nearest_references(
     distances: np.ndarray, ids: ArrayLike, labels: ArrayLike, k: int = 3
 ) -> list[str]:
     """Name each row's ``k`` nearest reference specimens, as ``id (label); id (label)``."""
-    names = [f"{i} ({label})" for i, label in zip(np.asarray(ids), np.asarray(labels), strict=True)]
-    k = min(k, len(names))
-    nearest = np.sort(np.argpartition(distances, k - 1, axis=1)[:, :k], axis=1)
-    return [
-        "; ".join(names[j] for j in sorted(columns, key=row.__getitem__) if np.isfinite(row[j]))
-        for row, columns in zip(distances, nearest, strict=True)
-    ]
+    pairs = zip(np.asarray(ids).tolist(), np.asarray(labels).tolist(), strict=True)
+    names = np.array([f"{i} ({label})" for i, label in pairs], dtype=object)
+    left, rows = np.array(distances, dtype=float), np.arange(len(distances))
+    texts = np.full(len(left), "", dtype=object)
+    for place in range(min(k, len(names))):
+        nearest = left.argmin(axis=1)
+        found = np.isfinite(left[rows, nearest])
+        texts[found] += ("; " + names if place else names)[nearest[found]]
+        left[rows, nearest] = np.inf
+    return texts.tolist()
 
 
 def identifications(
@@ -205,20 +208,27 @@ def identifications(
     pandas.DataFrame
         ``id, prediction, confidence, candidates, status, reason, nearest``.
     """
-    names = np.asarray(classes, dtype=object)
+    names = np.array([str(name) for name in np.asarray(classes).tolist()], dtype=object)
     best = probabilities.argmax(axis=1) if best is None else best
-    rows = []
-    for i, (row, marked) in enumerate(zip(probabilities, candidates, strict=True)):
-        rivals = sorted((j for j in np.flatnonzero(marked) if j != best[i]), key=lambda j: -row[j])
-        confidence = float(row[best[i]])
-        verdict = _verdict(confidence, len(rivals), novel[i], "" if doubts is None else doubts[i])
-        listed = "; ".join(map(str, names[[best[i], *rivals]]))
-        rows.append((names[best[i]], round(confidence, 4), listed, *verdict))
-    frame = pd.DataFrame(
-        rows, columns=["prediction", "confidence", "candidates", "status", "reason"]
+    confidence = probabilities[np.arange(len(best)), best]
+    rows, rivals = np.nonzero(candidates & (np.arange(len(names)) != best[:, None]))
+    order = np.lexsort((-probabilities[rows, rivals], rows))
+    listed = names[best]
+    np.add.at(listed, rows[order], ("; " + names)[rivals[order]])
+    n_rivals = np.bincount(rows, minlength=len(best))
+    doubts = [""] * len(best) if doubts is None else doubts
+    verdicts = list(map(_verdict, confidence.tolist(), n_rivals.tolist(), novel.tolist(), doubts))
+    return pd.DataFrame(
+        {
+            "id": np.asarray(ids),
+            "prediction": np.asarray(classes, dtype=object)[best],
+            "confidence": confidence.round(4),
+            "candidates": listed,
+            "status": [status for status, _ in verdicts],
+            "reason": [reason for _, reason in verdicts],
+            "nearest": list(nearest),
+        }
     )
-    frame.insert(0, "id", np.asarray(ids))
-    return frame.assign(nearest=list(nearest))
 
 
 def _verdict(confidence: float, n_rivals: int, novel: bool, doubt: str) -> tuple[str, str]:

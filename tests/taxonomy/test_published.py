@@ -1,8 +1,6 @@
 """The study on real teeth and bamboos."""
 
-import pytest
-
-from paleoml.studies.taxonomy.config import Inputs, Settings
+from paleoml.studies.taxonomy.config import PUBLISHED, Inputs, Settings
 from paleoml.studies.taxonomy.data import load
 from paleoml.studies.taxonomy.workflow import train
 
@@ -31,7 +29,7 @@ def test_teeth_of_36_classes_in_random_folds(published):
     path = published("theropod-teeth") / "36-classes.csv"
     _, scores = trained(path, label="TaxonToothtype", keep="Epoch")
     assert scores["saved"] >= 0.82
-    assert scores["cart"] == pytest.approx(0.76, abs=0.04)
+    assert scores["saved"] > scores[list(PUBLISHED)].max() + 0.05
 
 
 def test_teeth_of_26_labels_grouped_by_specimen(published):

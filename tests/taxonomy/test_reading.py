@@ -137,6 +137,17 @@ def test_rows_of_one_specimen_share_a_unit_however_it_is_spaced(load_frame):
     assert load_frame(table(specimen=jaws)).units[:4].tolist() == [0, 0, 1, 2]
 
 
+def test_a_row_entered_twice_stays_on_one_side_of_a_fold(load_frame):
+    frame = simulate(n_specimens=20, n_species=4).drop(columns="id")
+    data = load_frame(pd.concat([frame, frame.iloc[[3]]]), "genus")
+    assert data.units.tolist() == [*range(20), 3]
+
+
+def test_bracketed_codes_are_not_read_as_a_number(load_frame):
+    data = load_frame(table(code=["0", "1", "2", "(12)"] * 6))
+    np.testing.assert_equal(data.values[:4, 1], [0, 1, 2, np.nan])
+
+
 def test_mixed_units_are_refused(load_frame):
     with pytest.raises(PaleomlError, match=r"table\.csv: width mixes the units cm, mm\. Convert"):
         load_frame(table(width=["1 cm", "12 mm"] * 12))
@@ -162,6 +173,8 @@ def test_the_suite_stops_a_table_that_cannot_be_scored(load_frame):
     assert problems(data) == [
         "table.csv: fewer than two classes of taxon have two specimens with different jaw, so "
         "nothing can be tested. Add specimens, or use a broader label.",
+        "table.csv: jaw has two values, but nested folds need at least three groups. Group by "
+        "individual, or leave out --group.",
         "table.csv: no column is a usable trait: there is no other column. Add measurements or "
         "characters, or name a column with --keep.",
     ]

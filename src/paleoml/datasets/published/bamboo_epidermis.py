@@ -7,7 +7,7 @@ from paleoml.datasets.source import Source
 
 SOURCE = Source(
     name="bamboo-epidermis",
-    credit="Epidermal characters of Guadua, by McMurchie et al., github.com/ekmcmurchie/guadua_leaf.",
+    credit="Epidermal characters scored by McMurchie et al., github.com/ekmcmurchie/guadua_leaf.",
     terms="CC BY 4.0",
     caveat=(
         "No public copy of the table of Zhang et al. was found, so their accuracies cannot be "

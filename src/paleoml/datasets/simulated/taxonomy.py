@@ -6,6 +6,7 @@ macroscopic traits differ between genera, and cuticular ones between species. Th
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,9 +59,11 @@ def simulate(
     taxa_rng, rng = np.random.default_rng([seed, 0]), np.random.default_rng([seed, n_specimens])
     genus_of = np.arange(n_species) * n_genera // n_species
     species = np.sort(np.arange(n_specimens) % n_species)
-    table = {
+    table: dict[str, Any] = {
         "id": [f"SIM-{number:04}" for number in rng.permutation(n_specimens) + 1],
-        "genus": np.array([_word(g, ["ophyllum", "opteris"]).title() for g in genus_of])[species],
+        "genus": np.array([_word(g, ["ophyllum", "opteris"]).title() for g in genus_of.tolist()])[
+            species
+        ],
         "species": np.array([_word(s, _ENDINGS) for s in range(n_species)])[species],
     }
     for name, size in _MEASUREMENTS.items():
@@ -82,13 +85,14 @@ def simulate(
 
 
 def write(
-    folder: Path, seed: int = 0, n_specimens: int = 80, n_genera: int = 4, n_species: int = 35
+    folder: Path, seed: int = 0, scale: float = 1, n_genera: int = 4, n_species: int = 35
 ) -> None:
-    """Write ``specimens.csv``, and ``new-specimens.csv`` with more gaps, to identify."""
+    """Write ``specimens.csv`` (80 rows times `scale`) and ``new-specimens.csv``, with more gaps."""
+    n_specimens, n_new = round(80 * scale), round(36 * scale)
     rng = np.random.default_rng([seed, 1])
     for name, size, gaps in (
         ("specimens", n_specimens, 0.04),
-        ("new-specimens", n_species + 1, 0.3),
+        ("new-specimens", n_new, 0.3),
     ):
         table = simulate(seed, size, n_genera, n_species)
         traits = table.iloc[:, 3:].astype("str")

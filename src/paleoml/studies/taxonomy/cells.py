@@ -27,6 +27,7 @@ MEANINGS = {
     "unreadable": "not a number, so read as not known",
 }
 
+_POLYMORPHISM = re.compile(r"[(\[]\d{2,}[)\]]")
 _NUMBER = r"(?:\d[\d.,]*|[.,]\d+)"
 _ANNOTATED = re.compile(
     r"(?P<before>(?:[~≈?(\[ ]|ca?\.|ca|approx\.?|about|est\.?)*)(?P<above>[<>≤≥]=?)? ?"
@@ -38,11 +39,19 @@ _ANNOTATED = re.compile(
 
 @dataclass
 class Measurements:
-    """A column read as numbers: each cell's value and meaning, and any unit written in it."""
+    """A column read as numbers: each cell's value and meaning, and the units written in it."""
 
     values: np.ndarray
     meanings: pd.Categorical
-    unit: str
+    units: set[str]
+
+    def require_one_unit(self, file: str, column: str) -> None:
+        """Refuse a column whose cells name different units."""
+        if len(self.units) > 1:
+            raise PaleomlError(
+                f"{file}: {column} mixes the units {listed(sorted(self.units))}. "
+                "Convert it to one unit."
+            )
 
 
 def read_measurements(table: Table, column: str) -> Measurements:
@@ -51,22 +60,30 @@ def read_measurements(table: Table, column: str) -> Measurements:
     A meaning is ``exact``, ``missing`` or a key of `MEANINGS`.
     """
     cells = table.cells[column].array
-    meanings, lows, highs, written_units = zip(
-        *map(_take_apart, cells.categories.tolist()), strict=True
-    )
-    units = sorted(set(written_units) - {""})
-    if len(units) > 1:
-        raise PaleomlError(
-            f"{table.name}: {column} mixes the units {listed(units)}. Convert it to one unit."
-        )
+    texts = cells.categories.astype("str")
+    # Meaning, number, upper end and unit. Most cells are bare numbers, and need no closer look.
+    parts = np.full((len(texts), 4), None, dtype=object)
+    parts[:, 0], parts[:, 1] = "exact", texts
+    marked = np.flatnonzero(~texts.str.fullmatch(r"[\d.]*\d"))
+    for at, text in zip(marked, texts[marked].tolist(), strict=True):
+        parts[at] = _take_apart(text)
+    meanings, lows, highs, units = parts.T
+    ranges = np.flatnonzero(meanings == "range")
     # Parsed together, so that one decimal mark holds for the whole column.
-    ends = pd.Series(lows + highs, dtype="str")
-    low, high = table.parse_numbers(ends, column).to_numpy().reshape(2, -1)
-    values = np.where(np.isnan(high), low, (low + high) / 2)
+    ends = pd.Series(np.concatenate([lows, highs[ranges]]), dtype="str")
+    values, high = np.split(table.parse_numbers(ends, column).to_numpy(copy=True), [len(texts)])
+    values[ranges] = (values[ranges] + high) / 2
     values[np.abs(values) > 1e30] = np.nan
-    unread = np.isnan(values) & ends[: len(values)].notna().to_numpy()
-    meaning = pd.Categorical(np.where(unread, "unreadable", meanings))
-    return Measurements(values[cells.codes], meaning[cells.codes], "".join(units))
+    # Among one-digit codes, "(01)" and "[12]" list several states.
+    several = [at for at in marked if _POLYMORPHISM.fullmatch(texts[at])]
+    if (
+        0 < len(several) < len(texts)
+        and np.isin(np.nan_to_num(np.delete(values, several)), range(10)).all()
+    ):
+        values[several] = np.nan
+    meanings[np.isnan(values) & pd.notna(lows)] = "unreadable"
+    meaning = pd.Categorical(meanings)[cells.codes]
+    return Measurements(values[cells.codes], meaning, set(filter(None, units[marked])))
 
 
 def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
@@ -74,8 +91,6 @@ def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
     word = text.lower()
     if word in NOT_KNOWN:
         return "missing", None, None, ""
-    if word.replace(".", "").isdecimal():
-        return "exact", text, None, ""
     if word.rstrip("?") in _NOTHING_TO_MEASURE:
         return "inapplicable", None, None, ""
     if not (parts := _ANNOTATED.fullmatch(re.sub("[−–—‐]", "-", word))):

@@ -39,52 +39,52 @@ class Inputs(BaseInputs):
 class LogisticGrid(Grid):
     """Logistic regression: `c` is the inverse of the penalty."""
 
-    c: list[PositiveFloat] = [1.0, 10.0]
+    c: list[PositiveFloat] = Field(default=[1.0, 10.0])
 
 
 class NeighboursGrid(Grid):
     """Nearest neighbours."""
 
-    neighbours: list[PositiveInt] = [1, 3, 5]
+    neighbours: list[PositiveInt] = Field(default=[1, 3, 5])
 
 
 class BayesGrid(Grid):
     """Gaussian naive Bayes: `smoothing` is the share of the largest variance added to each."""
 
-    smoothing: list[PositiveFloat] = [0.001, 0.1]
+    smoothing: list[PositiveFloat] = Field(default=[0.001, 0.1])
 
 
 class TreeGrid(Grid):
     """A classification tree: a `max_depth` of null sets no limit."""
 
-    max_depth: list[PositiveInt | None] = [None]
-    min_leaf: list[PositiveInt] = [1, 2]
+    max_depth: list[PositiveInt | None] = Field(default=[None])
+    min_leaf: list[PositiveInt] = Field(default=[1, 2])
 
 
 class SupportVectorGrid(Grid):
     """A radial support vector machine: `gamma` multiplies scikit-learn's ``scale``."""
 
-    c: list[PositiveFloat] = [1.0, 10.0]
-    gamma: list[PositiveFloat] = [1.0]
+    c: list[PositiveFloat] = Field(default=[1.0, 10.0])
+    gamma: list[PositiveFloat] = Field(default=[1.0])
 
 
 class DiscriminantGrid(Grid):
     """Linear discriminants: `shrinkage` adds to the ridge that the sample's size calls for."""
 
-    shrinkage: list[NonNegativeFloat] = [0.0, 0.3]
+    shrinkage: list[NonNegativeFloat] = Field(default=[0.0, 0.3])
 
 
 class ExtraTreesGrid(Grid):
     """Extremely randomised trees."""
 
-    trees: list[Annotated[int, Field(ge=1, le=5000)]] = [100]
+    trees: list[Annotated[int, Field(ge=1, le=5000)]] = Field(default=[100])
 
 
 class KernelGrid(Grid):
     """Kernel ridge: similarity is ``exp(-gamma * distance / median distance)``."""
 
-    gamma: list[PositiveFloat] = [1.0]
-    ridge: list[PositiveFloat] = [0.05]
+    gamma: list[PositiveFloat] = Field(default=[1.0])
+    ridge: list[PositiveFloat] = Field(default=[0.05])
 
 
 class Grids(Section):

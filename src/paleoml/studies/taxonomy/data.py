@@ -1,21 +1,26 @@
 """Read a table of identified specimens."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from paleoml import limits
 from paleoml.errors import PaleomlError, listed
+from paleoml.io.sheets import column_key
 from paleoml.io.tables import Table, read_table
 from paleoml.splits import scorable
-from paleoml.studies.taxonomy import cells, giveaways, traits
+from paleoml.studies.taxonomy import cells, giveaways
+from paleoml.studies.taxonomy.columns import describe, read_columns
 from paleoml.studies.taxonomy.config import Inputs
 from paleoml.studies.taxonomy.ranks import read_names
 from paleoml.studies.taxonomy.traits import Trait
 
 MOST_TRAITS = 2000
+MOST_CLASSES = 1000
 
 
 @dataclass
@@ -50,16 +55,6 @@ class Specimens:
     notes: list[str]
 
 
-@dataclass
-class _Column:
-    """What one column of the file turned out to be."""
-
-    used_as: str
-    reason: str = ""
-    traits: list[tuple[Trait, np.ndarray]] = field(default_factory=list)
-    readings: pd.DataFrame | None = None
-
-
 def load(inputs: Inputs) -> Specimens:
     """Read the specimens, settle which columns are traits, and read those."""
     given = [*inputs.label, *filter(None, [inputs.id, inputs.group])]
@@ -67,20 +62,21 @@ def load(inputs: Inputs) -> Specimens:
     limits.enforce(table.name, len(table.columns), MOST_TRAITS, "columns", "Remove some traits.")
     labels = list(dict.fromkeys(map(table.require, inputs.label)))
     names, notes = read_names(table, labels)
-    id_column = (
-        table.require(inputs.id) if inputs.id else table.role(cells.ID_NAMES, inputs.columns)
-    )
-    id_column = None if id_column in labels else id_column
+    for rank, labelled in names.items():
+        subject, remedy = f"{table.name}: {rank}", "Use a broader label, or split the table."
+        limits.enforce(subject, labelled.nunique(), MOST_CLASSES, "classes", remedy)
+    id_column = _id_column(table, inputs, labels)
     group_column = table.require(inputs.group) if inputs.group else None
     units = _units(table, group_column or id_column, None if group_column else names)
     if not group_column and len(np.unique(units)) < len(units):
         group_column = id_column
         notes.append(f"Rows with the same {id_column} are kept together in the folds.")
-    names = _scorable_ranks(names, units, notes)
 
     roles = {id_column: "id", group_column: "group"} | dict.fromkeys(labels, "label")
-    columns = _read_columns(table, names, roles, inputs)
+    columns = read_columns(table, names, roles, inputs)
     found = [pair for column in columns.values() for pair in column.traits]
+    values = np.array([column for _, column in found]).reshape(-1, len(names)).T
+    units = _join_copies(units, values, table.cells.index, notes)
     first = table.columns[0]
     if not id_column and giveaways.IDENTIFIER in columns[first].reason:
         id_column = first
@@ -89,18 +85,26 @@ def load(inputs: Inputs) -> Specimens:
         file=table.name,
         ids=cells.read_ids(table, id_column),
         id_column=id_column,
-        names=names,
+        names=_scorable_ranks(names, units, notes),
         units=units,
         group_column=group_column,
         traits=[trait for trait, _ in found],
-        values=np.array([values for _, values in found]).reshape(-1, len(names)).T,
+        values=values,
         trait_groups=_trait_groups(table, [trait for trait, _ in found], inputs.trait_groups),
-        columns=pd.DataFrame([_describe(name, column) for name, column in columns.items()]),
+        columns=pd.DataFrame([describe(name, column) for name, column in columns.items()]),
         readings=pd.concat(
             readings or [pd.DataFrame(columns=["row", "column", "cell", "meaning"])]
         ),
         notes=table.notes + notes,
     )
+
+
+def _id_column(table: Table, inputs: Inputs, labels: list[str]) -> str | None:
+    if inputs.id:
+        return table.require(inputs.id)
+    usual = table.role(cells.ID_NAMES, inputs.columns)
+    ignored = map(column_key, inputs.ignore)
+    return None if usual is None or usual in labels or column_key(usual) in ignored else usual
 
 
 def _units(table: Table, column: str | None, names: pd.DataFrame | None) -> np.ndarray:
@@ -113,6 +117,26 @@ def _units(table: Table, column: str | None, names: pd.DataFrame | None) -> np.n
     for _, labels in () if names is None else names.items():
         keys = keys + "|" + labels.fillna("")
     return pd.factorize(keys.fillna(" " + keys.index.to_series().astype("str")))[0]
+
+
+def _join_copies(
+    units: np.ndarray, values: np.ndarray, rows: pd.Index, notes: list[str]
+) -> np.ndarray:
+    """Merge the units of rows that agree in three or more fractional measurements and all else."""
+    precise = np.flatnonzero((values % 1 > 0).sum(axis=1) >= 3)
+    if not len(precise):
+        return units
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(values[precise]), index=False)
+    _, first, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    ends = units[precise], units[precise[first[copy_of]]]
+    if not (copies := precise[ends[0] != ends[1]]).size:
+        return units
+    notes.append(
+        f"Row {listed(rows[copies])}: every trait repeats an earlier row's, so the copies are kept "
+        "together in the folds."
+    )
+    links = sparse.coo_array((np.ones(len(precise)), ends), shape=(units.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][units]
 
 
 def _scorable_ranks(names: pd.DataFrame, units: np.ndarray, notes: list[str]) -> pd.DataFrame:
@@ -131,81 +155,6 @@ def scorable_classes(labels: pd.Series, units: np.ndarray) -> np.ndarray:
     named = labels.notna().to_numpy()
     codes, classes = pd.factorize(labels[named])
     return np.asarray(classes)[np.unique(codes[scorable(codes, units[named])])]
-
-
-def _read_columns(
-    table: Table, names: pd.DataFrame, roles: dict[str | None, str], inputs: Inputs
-) -> dict[str, _Column]:
-    def named(name: str) -> str:
-        return name if name in table.cells else table.require(name)
-
-    ignored = set(map(named, inputs.ignore))
-    kinds = {named(name): kind for name, kind in inputs.types.items()}
-    trusted = {*map(named, inputs.keep), *kinds}
-    columns = {}
-    for name in table.columns:
-        original = name.removesuffix(" (2)")
-        is_twin = original != name and original in table.cells
-        if name in roles:
-            columns[name] = _Column(roles[name])
-        elif name in ignored or (is_twin and original in ignored):
-            columns[name] = _Column("ignored")
-        elif is_twin and table.text(name).equals(table.text(original)):
-            columns[name] = _Column("left out", f"repeats {original}")
-        elif name not in trusted and (reason := giveaways.reason_in_header(name)):
-            columns[name] = _Column("left out", reason)
-        else:
-            columns[name] = _read_trait(table, name, kinds.get(name), names, name in trusted)
-    return columns
-
-
-def _read_trait(
-    table: Table, name: str, kind: str | None, names: pd.DataFrame, trusted: bool
-) -> _Column:
-    measured = None if kind == "qualitative" else cells.read_measurements(table, name)
-    if measured and (kind or traits.infer_kind(measured)) == "quantitative":
-        reason = giveaways.reason_in_numbers(measured.values, names)
-        found = [
-            (trait, traits.measurement_values(trait, measured))
-            for trait in traits.measurement_traits(name, measured)
-        ]
-        column = _Column("quantitative", readings=_readings(table, name, measured))
-    else:
-        states = cells.one_spelling(cells.read_states(table, name, dash_is_state=False))
-        reason = giveaways.reason_in_text(states, names)
-        trait = traits.character_trait(table, name)
-        found = [(trait, traits.character_values(trait, table, name)[0])]
-        column = _Column("qualitative")
-    named = names.iloc[:, 0].notna().to_numpy()
-    column.traits = [pair for pair in found if pd.Series(pair[1][named]).nunique() > 1]
-    if not column.traits:
-        return _Column("left out", "is empty or never varies (a blank cell means not known)")
-    return _Column("left out", reason) if reason and not trusted else column
-
-
-def _readings(table: Table, name: str, measured: cells.Measurements) -> pd.DataFrame:
-    marked = measured.meanings.isin(cells.MEANINGS)
-    return pd.DataFrame(
-        {
-            "row": table.cells.index[marked],
-            "column": name,
-            "cell": np.asarray(table.cells[name].array[marked]),
-            "meaning": np.asarray(measured.meanings[marked]),
-            "value": measured.values[marked],
-        }
-    )
-
-
-def _describe(name: str, column: _Column) -> dict[str, object]:
-    row: dict[str, object] = {"column": name, "used_as": column.used_as, "detail": column.reason}
-    if column.traits:
-        trait, values = column.traits[0]
-        span = f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g} {trait.unit}".strip()
-        row |= {
-            "detail": listed(trait.states, 6) or span,
-            "share_known": np.mean(~np.isnan(values)),
-        }
-    return row
 
 
 def _trait_groups(

@@ -11,7 +11,7 @@ from paleoml.studies.taxonomy.classifiers import KernelRidge, Linear, Projected
 from paleoml.studies.taxonomy.encoding import small_sample_ridge
 from paleoml.studies.taxonomy.sample import thin
 
-_MOST_KERNEL_ROWS = 4000
+_MOST_KERNEL_ROWS = 3000
 # Leaves grow with the table, so that the forest does not.
 _ROWS_PER_SPLIT = 2000
 # Fitted indicators run from about 0 to 1; this spreads them over a useful range of log odds.
@@ -82,7 +82,7 @@ class Discriminants:
         kernel = squareform(np.exp(-gamma * distances))
         np.fill_diagonal(kernel, 1 + ridge / self.weights[rows])
         targets = _KERNEL_LOG_ODDS * np.eye(len(self.means))[self.y[rows]]
-        coefficients = linalg.cho_solve(linalg.cho_factor(kernel, overwrite_a=True), targets)
+        coefficients = linalg.cho_solve(linalg.cho_factor(kernel.T, overwrite_a=True), targets)
         return Projected(self.projection, KernelRidge(references, coefficients, gamma))
 
     @cached_property

@@ -16,8 +16,8 @@ IDENTIFIER = "identifies the specimen"
 _VOCABULARY = {
     IDENTIFIER: "id specimen sample catalog catalogue accession voucher individual row index file "
     "filename image photo slide",
-    "is another name or rank": "kingdom phylum class order superfamily family subfamily tribe genus "
-    "subgenus species subspecies epithet clade taxon taxa taxonomy morphotype morphospecies "
+    "is another name or rank": "kingdom phylum class order superfamily family subfamily tribe "
+    "genus subgenus species subspecies epithet clade taxon taxa taxonomy morphotype morphospecies "
     "identification label target group",
     "says where or when the specimen was found": "site locality location loc country region state "
     "province county continent island basin quarry formation member bed horizon layer stratum "
@@ -35,11 +35,14 @@ _QUALIFIERS |= {"general", "geological", "geologic", "decimal", "field", "data",
 _SUSPICIOUS_STATES = 5
 
 
-def reason_in_header(column: str) -> str:
+def reason_in_header(column: str, others: list[str]) -> str:
     """Why a column's name rules it out, or ``""``. Every word must: ``vein order`` is a trait."""
     if re.fullmatch(r"column \d+|unnamed: \d+", column.lower()):
         return "has no heading"
     words = [word for word in header_words(column) if word not in _QUALIFIERS]
+    # Without a latitude beside it, "Long" is more likely a length.
+    if words == ["long"] and not any(other.lower().startswith("lat") for other in others):
+        return ""
     return _REASONS[words[0]] if words and all(word in _REASONS for word in words) else ""
 
 

@@ -15,7 +15,7 @@ from paleoml.studies.taxonomy.config import PredictOptions
 from paleoml.studies.taxonomy.model import Model
 from paleoml.studies.taxonomy.traits import Trait
 
-_ROWS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 2000
 
 
 def predict(model: Model, source: Path, options: PredictOptions) -> Prediction:
@@ -89,9 +89,10 @@ def _read_matrix(
 
 def _measurements(table: Table, column: str, trait: Trait) -> cells.Measurements:
     measured = cells.read_measurements(table, column)
-    if measured.unit and trait.unit and measured.unit != trait.unit:
+    measured.require_one_unit(table.name, column)
+    if trait.unit and measured.units - {trait.unit}:
         raise PaleomlError(
-            f"{table.name}: {column} is in {measured.unit}, but the model learned it in "
+            f"{table.name}: {column} is in {listed(measured.units)}, but the model learned it in "
             f"{trait.unit}. Convert the column."
         )
     return measured

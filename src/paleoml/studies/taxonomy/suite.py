@@ -47,7 +47,9 @@ def _rows(data: Specimens) -> Checked:
 
 
 def _classes(data: Specimens) -> Iterator[Finding]:
-    usable = ~np.isnan(data.values).all(axis=1) if data.traits else np.full(len(data.names), True)
+    usable = data.names.iloc[:, 0].notna().to_numpy() & ~(
+        np.isnan(data.values).all(axis=1) & bool(data.traits)
+    )
     for rank in data.names:
         if len(scorable_classes(data.names[rank][usable], data.units[usable])) < 2:
             apart = f" with different {data.group_column}" if data.group_column else ""
@@ -57,6 +59,12 @@ def _classes(data: Specimens) -> Iterator[Finding]:
                 "tested.",
                 "Add specimens, or use a broader label.",
             )
+    if data.group_column and len(np.unique(data.units[usable])) == 2:
+        yield Finding(
+            data.file,
+            f"{data.group_column} has two values, but nested folds need at least three groups.",
+            "Group by individual, or leave out --group.",
+        )
     for broad, fine in pairwise(data.names.columns):
         parents = data.names.groupby(fine)[broad].nunique()
         if (parents > 1).any():
@@ -89,9 +97,10 @@ def _traits(data: Specimens) -> Iterator[Finding]:
         )
     unreadable = data.readings[data.readings["meaning"] == "unreadable"]
     for column, cells in unreadable.groupby("column", sort=False):
+        written = listed(map(repr, cells["cell"].unique()), 3)
         yield Finding(
             data.file,
-            f"row {listed(cells['row'])}: {column} is {listed(map(repr, cells['cell'].unique()), 3)}, "
+            f"row {listed(cells['row'])}: {column} is {written}, "
             "which is not a number and is read as not known.",
             "Correct it, or make the trait qualitative under `types`.",
             "warning",

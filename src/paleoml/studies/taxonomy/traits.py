@@ -50,7 +50,7 @@ def infer_kind(measured: cells.Measurements) -> str:
 
 def measurement_traits(column: str, measured: cells.Measurements) -> list[Trait]:
     """The measurement and, where some specimens have nothing to measure, that character."""
-    traits = [Trait(column, "quantitative", unit=measured.unit)]
+    traits = [Trait(column, "quantitative", unit="".join(measured.units))]
     if (measured.meanings == "inapplicable").sum() >= 2:
         traits.append(Trait(column, "applicability", ["no", "yes"]))
     return traits

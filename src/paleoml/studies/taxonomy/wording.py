@@ -33,10 +33,11 @@ def methods(
     )
     return (
         f"We analysed {n_rows:,} specimens and {len(data.traits)} traits, following Zhang et al. "
-        "(2024, Palaeontologia Electronica). Phenograms used Ward's (1963) method on label-encoded, "
-        "standardised traits, and UPGMA on Gower's (1971) distance, with support from "
-        f"{settings.clustering.bootstraps} bootstrap samples of the traits. Key traits were ranked "
-        "by extremely randomised trees (Geurts et al. 2006), dropped if correlated above "
+        "(2024, Palaeontologia Electronica). Phenograms used Ward's (1963) method on "
+        "label-encoded, standardised traits, and UPGMA on Gower's (1971) distance, with "
+        f"support from {settings.clustering.bootstraps} bootstrap samples of the traits. Key "
+        "traits were ranked by extremely randomised trees (Geurts et al. 2006), dropped if "
+        "correlated above "
         f"{rules.max_correlation} with a better one, and kept until their importance passed "
         f"{rules.cumulative_importance}. Logistic regression, nearest neighbours, naive Bayes, a "
         "classification tree and a support vector machine were tuned on them. These were compared "
@@ -44,8 +45,9 @@ def methods(
         "ensemble of those three, on all traits, with measurements log-scaled and gaps filled by "
         f"regression. {choice * (settings.method == 'auto')}The final models were {models}. "
         f"{protocol(data, settings, n_tests)[:-1].replace('Accuracy', 'We measured accuracy', 1)}. "
-        "Probabilities were calibrated by temperature scaling (Guo et al. 2017), and candidate sets "
-        "by conformal prediction (Sadinle et al. 2019), on held-out specimens of like completeness."
+        "Probabilities were calibrated by temperature scaling (Guo et al. 2017), and candidate "
+        "sets by conformal prediction (Sadinle et al. 2019), on held-out specimens of like "
+        "completeness."
     )
 
 
