@@ -23,7 +23,7 @@ PLAIN_KMEANS = """
 import numpy as np, rasterio
 from sklearn.cluster import KMeans
 with rasterio.open("image.tif", num_threads="all_cpus") as image:
-    bands, profile = image.read(), image.profile
+    bands, profile, scales, offsets = image.read(), image.profile, image.scales, image.offsets
 with rasterio.open("quality.tif") as quality:
     clear = quality.read(1) & 0b111111 == 0
 pixels = np.ascontiguousarray(bands[:, clear].T, dtype="float32")
@@ -32,7 +32,7 @@ clusters = np.zeros(clear.shape, "uint8")
 clusters[clear] = fit.labels_ + 1
 with rasterio.open("plain.tif", "w", **profile | {"count": 1, "dtype": "uint8"}) as out:
     out.write(clusters, 1)
-np.save("plain_centres.npy", fit.cluster_centers_ * image.scales + image.offsets)
+np.save("plain_centres.npy", fit.cluster_centers_ * scales + offsets)
 """
 
 # What `paleoml train --method kmeans` does to get the map, without its report.

@@ -41,7 +41,7 @@ def plan_survey(
     waypoint is its best pixel.
     """
     count = max(1, int(survey_ha / grid.pixel_ha + 1e-9))
-    n_pooled = max(count, min(_POOL_FACTOR * count, np.count_nonzero(scores) // 100))
+    n_pooled = max(count, min(_POOL_FACTOR * count, int(np.count_nonzero(scores)) // 100))
     pool = best_pixels(scores.ravel(), n_pooled)
     floor = (scores.ravel()[pool].min() - 1) / TOP_SCORE
     pooled = _patch_pixels(pool, scores, grid, floor)
