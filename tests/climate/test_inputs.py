@@ -160,7 +160,7 @@ def test_files_that_do_not_join_stop_training(files, name, column, message):
     table = files.read(name)
     files.write(name, table.assign(**{column: "Other" + table[column]}))
     with pytest.raises(PaleomlError, match=message):
-        paleoml.validate("climate", **files.inputs())
+        paleoml.validate("climate", **files.inputs(fossils=files["fossils"]))
 
 
 def test_a_taxon_with_two_sets_of_traits_is_refused(files):

@@ -33,8 +33,10 @@ def test_the_planted_trait_and_turnover_are_found(bundle):
 
 def test_intervals_cover_and_widen_as_taxa_go_missing(bundle):
     assert 0.85 < bundle.metrics["coverage_partial_lists"] < 0.96
-    widths = bundle.table("accuracy_by_length")["interval_width"]
-    assert widths.iloc[0] > 1.3 * widths.iloc[-1]
+    by_length = bundle.table("accuracy_by_length").query("lists >= 50")
+    assert by_length["fewest_taxa"].iloc[0] == 1
+    assert by_length["coverage"].between(0.8, 0.98).all()
+    assert by_length["interval_width"].iloc[0] > 2 * by_length["interval_width"].iloc[-1]
 
 
 def test_a_shuffled_target_scores_at_chance(files):

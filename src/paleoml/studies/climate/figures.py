@@ -86,7 +86,7 @@ def _accuracy(tested: pd.DataFrame, lengths: pd.DataFrame, label: str) -> Plate:
     right.plot(taxa, lengths["rmse"], "o-", label="Root mean square error")
     right.plot(taxa, lengths["bias"], "^-", label="Mean error")
     right.axhline(0, color=GREY, linewidth=1)
-    right.set(xlabel="Taxa found", ylabel=label, title="Partial lists")
+    right.set(xlabel="Taxa found", ylabel=label, title="Thinned lists")
     right.legend()
     caption = "Held-out sites: predicted against observed, and how errors grow as taxa go missing."
     return Plate("observed_predicted", caption, figure)
@@ -98,7 +98,7 @@ def _trend(trends: pd.DataFrame, localities: pd.DataFrame, label: str) -> Plate:
     for colour, (area, members) in zip(PALETTE, series.groupby("area"), strict=False):
         ages, some = members.index.get_level_values("age_ma"), localities.query("area == @area")
         ax.fill_between(ages, members["lower"], members["upper"], color=colour, alpha=0.13, lw=0)
-        ax.plot(ages, members["prediction"], color=colour, label=area or "All localities")
+        ax.plot(ages, members["prediction"], color=colour, label=area or "Localities")
         fill = np.where(some["status"] == "ok", colour, "none")
         ax.scatter(some["age_ma"], some["prediction"], 14, fill, edgecolors=colour, linewidths=0.7)
     ax.set(xlabel="Age (Ma)", ylabel=label)
@@ -119,7 +119,7 @@ def _panels(trends: pd.DataFrame, what: str, label: str, shared: bool = True) ->
     for ax, (name, some) in zip(axes, groups, strict=True):
         for area, line in some.groupby("area"):
             points = line["age_ma"], line["mean"], line["sd"].fillna(0)
-            label_of_area = area or "All localities"
+            label_of_area = area or "Localities"
             ax.errorbar(*points, fmt=".-", color=colours[area], lw=0.8, label=label_of_area)
         ax.set_title(str(name))
     axes[0].invert_xaxis()
@@ -151,7 +151,7 @@ def _grid(count: int, widest: int, height_in: float, **options: Any) -> tuple[Fi
 
 
 def _legend(figure: Figure, ax: Axes) -> Any:
-    return figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right", ncols=6)
+    return figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper")
 
 
 def _map(ax: Axes, some: pd.DataFrame, sites: pd.DataFrame, scale: float = 1, **style: Any) -> Any:

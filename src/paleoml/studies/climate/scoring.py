@@ -61,6 +61,7 @@ class Scoring:
     def accuracy(self) -> pd.DataFrame:
         """The saved procedure's scores, by kind of list and split."""
         scores = self.evaluation.summarise(self.saved, ["kind", "split", "chosen"])
+        scores = scores[scores["kind"] != "short"]
         return scores.rename(columns={"kind": "lists"})
 
     @cached_property
@@ -129,8 +130,8 @@ class Scoring:
         return {name: float(value) for name, value in metrics.items()}
 
     def by_length(self) -> pd.DataFrame:
-        """Score the partial lists by their number of taxa."""
-        lists = self.saved.query("kind == 'partial'").sort_values("size", kind="stable")
+        """Score the thinned lists by their number of taxa."""
+        lists = self.saved.query("kind in ['partial', 'short']").sort_values("size", kind="stable")
         steps = lists["size"].groupby(np.log2(lists["size"]) // 0.5)
         lengths = {"fewest_taxa": steps.transform("min"), "most_taxa": steps.transform("max")}
         table = self.evaluation.summarise(lists.assign(**lengths), list(lengths))

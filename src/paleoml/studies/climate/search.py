@@ -48,8 +48,9 @@ class HeldOut:
     """Predictions for lists that were not fitted, with a column for each grid cell.
 
     `lists` describes the rows: ``site``, ``fold``, ``observed``, ``baseline`` (the training
-    mean), ``size``, ``kind`` (``complete``, ``partial`` or ``few``), and ``substituted`` for
-    lists in which another taxon stands in for each one, as it must for extinct taxa.
+    mean), ``size``, ``kind``, and ``substituted`` for lists in which another taxon stands in
+    for each one, as it must for extinct taxa. The kinds are ``complete``, ``partial``, ``few``,
+    and ``short``, which measures the errors of the shortest lists but chooses nothing.
     """
 
     lists: pd.DataFrame
@@ -116,10 +117,12 @@ class Search:
         rng = np.random.default_rng([self.seed, len(test), int(test.sum())])
         source = self.modern.lists(abundance=True)
         again = np.tile(test, -(-_FEWEST_PARTIAL_LISTS // len(test)))
+        repeated = source[again]
         made = {
             "complete": (test, source[test]),
-            "partial": (again, part_of(source[again], rng)),
-            "few": (again, thinned(source[again], self.few_taxa, rng)),
+            "partial": (again, part_of(repeated, rng)),
+            "few": (again, thinned(repeated, self.few_taxa, rng)),
+            "short": (again, thinned(repeated, rng.geometric(0.3, len(again)), rng)),
         }
         described = [pd.DataFrame({"site": made[kind][0], "kind": kind}) for kind in kinds]
         lists = sparse.vstack([made[kind][1] for kind in kinds], format="csr")
@@ -200,5 +203,5 @@ def spatial_folds(
             return folds, buffer
     raise PaleomlError(
         f"With {n_folds} folds and a buffer of {buffers[-1]:g} km, too few of the {len(rows)} "
-        "sites are left to train on. Lower buffer_km, or add sites at other places."
+        "sites are left to train on. Check lon and lat, lower buffer_km, or add other places."
     )

@@ -10,7 +10,8 @@ from paleoml.studies.climate.lists import Floats
 from paleoml.studies.climate.model import COVERAGE, Route, route_key
 from paleoml.studies.climate.search import HeldOut, Search
 
-TUNING_LISTS = ("complete", "partial")
+SCORED_LISTS = ("complete", "partial")
+TUNING_LISTS = (*SCORED_LISTS, "short")
 _FEWEST_ERRORS = 150
 
 
@@ -22,12 +23,13 @@ class Selection:
     held_out: HeldOut
 
     def __post_init__(self) -> None:
-        self.r2 = {key: self.held_out.r2(*key) for key in product(TUNING_LISTS, (False, True))}
+        self.r2 = {key: self.held_out.r2(*key) for key in product(SCORED_LISTS, (False, True))}
         self._owners = [self.search.candidates[at] for at, _ in self.search.cells]
 
     def fold_scores(self, complete: bool = False) -> Floats:
         """Give the mean R² on complete and partial lists, or on complete ones: folds by cells."""
-        return np.mean([self.r2[kind, False] for kind in _kinds(complete)], axis=0)
+        kinds = ("complete",) if complete else SCORED_LISTS
+        return np.mean([self.r2[kind, False] for kind in kinds], axis=0)
 
     def best(
         self, link: str, method: str = "auto", complete: bool = False, abundance: bool = False
@@ -65,7 +67,8 @@ class Selection:
         """Describe a cell, with its errors by length of list."""
         number, value = self.search.cells[cell]
         candidate, lists = self._owners[cell], self.held_out.lists
-        own, others = (self.held_out.rows(_kinds(complete), flag) for flag in (False, True))
+        kinds = ("complete",) if complete else TUNING_LISTS
+        own, others = (self.held_out.rows(kinds, flag) for flag in (False, True))
         observed, found = lists["observed"].to_numpy(), lists["size"].to_numpy()[own]
         errors = np.abs(self.held_out.predictions[:, cell] - observed)
         guesses = np.abs(lists["baseline"].to_numpy() - observed)[own]
@@ -101,10 +104,6 @@ def size_groups(found: Floats) -> tuple[Floats, list[np.ndarray]]:
 def _only_if_complete(candidate: Candidate, value: object) -> bool:
     is_forest = candidate.estimator.path_parameter == "complete_weight"
     return is_forest and value == 1 and len(candidate.values) > 1
-
-
-def _kinds(complete: bool) -> tuple[str, ...]:
-    return ("complete",) if complete else TUNING_LISTS
 
 
 def _conformal_level(n_sites: int) -> float:

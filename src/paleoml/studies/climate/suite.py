@@ -135,6 +135,8 @@ def _links(data: Data) -> Iterator[Finding]:
             "Add their traits, or correct the names.",
             "error" if known.sum() < 3 else "warning",
         )
+        if known.sum() < 3:
+            return
     if data.inputs.relatives:
         names = sorted(set(data.relatives.values()))
         if missing := np.array(names)[catalogue.congeners(names) < 0].tolist():

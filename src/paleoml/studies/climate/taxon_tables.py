@@ -121,7 +121,13 @@ def _taxa(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str
     naming = [table.role(ROLES[role], columns) for role in ("taxon", "genus", "species")]
     taxon, genus, species = naming
     if taxon or not (genus and species):
-        column = taxon or genus or species or table.columns[0]
+        first = table.columns[0]
+        if (
+            first == table.role(_RELATIVE, columns)
+            or table.text(first).nunique() < len(table.cells) / 2
+        ):
+            first = ""
+        column = taxon or genus or species or first or table.require("taxon")
         return table.text(column), [*naming, column]
     epithets = table.text(species).fillna("")
     is_whole = epithets.map(lambda text: parse_name(text).rank == "species")
@@ -129,8 +135,8 @@ def _taxa(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str
 
 
 def _words(table: Table, column: str) -> pd.Series:
-    words = table.text(column).str.lower()
-    return words.mask(words.isin(set(MISSING_NUMBER) - {"none"}))
+    words = table.text(column).str.normalize("NFKC").str.lower()
+    return words.mask(words.isin(set(MISSING_NUMBER) - {"none"})).str.rstrip(".")
 
 
 def _find_traits(table: Table, columns: list[str]) -> Coding:

@@ -102,4 +102,4 @@ def _age_steps(ages: pd.Series) -> pd.Series:
 
 def _one_spelling(labels: pd.Series) -> pd.Series:
     labels = labels.fillna("")
-    return labels.groupby(labels.str.casefold()).transform(lambda same: same.mode()[0])
+    return labels.groupby(labels.map(column_key)).transform(lambda same: same.mode()[0])

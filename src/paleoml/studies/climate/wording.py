@@ -13,7 +13,7 @@ TABLES = {
     "accuracy": "The saved procedure on held-out regions. Lists are complete, partial (thinned to "
     "a random length), few (thinned to few_taxa), or declared complete (as with --complete). "
     "Coverage is the share of sites inside the 90% interval.",
-    "accuracy_by_length": "The same, on partial lists, by the number of taxa found.",
+    "accuracy_by_length": "The same, on thinned lists, by the number of taxa found.",
     "saved_routes": "The model that predict uses for each kind of locality.",
     "published_methods": "The paper's models, with test taxa linked to the training taxa by their "
     "names, by relatives or by traits. The split 'all sites' is tested on its own sites.",
