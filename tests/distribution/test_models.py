@@ -138,3 +138,8 @@ def test_companionship_is_the_correlation_of_scores(sites):
     model = WeightedFactorisation().fit(sites)
     profiles = ecology.taxon_profiles(model)
     assert profiles @ profiles.T == pytest.approx(np.corrcoef(model.predict(sites).T), abs=1e-4)
+
+
+def test_a_taxon_is_not_found_by_having_no_other_record():
+    singletons = Assemblages.of(np.repeat(np.eye(20), 10, axis=1))
+    assert recall(ContextModel(), singletons) == 0

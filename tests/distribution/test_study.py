@@ -11,9 +11,9 @@ import paleoml
 from paleoml import parallel
 from paleoml.datasets.simulated import distribution as simulator
 from paleoml.errors import PaleomlError
-from paleoml.studies.distribution import data, findings, measures, workflow
+from paleoml.studies.distribution import data, findings, measures, prediction, workflow
 from paleoml.studies.distribution.assemblages import Assemblages
-from paleoml.studies.distribution.config import Inputs, Settings
+from paleoml.studies.distribution.config import Inputs, PredictOptions, Settings
 from paleoml.studies.distribution.ranking import Folds
 from paleoml.studies.distribution.selection import Cell, Tournament
 from paleoml.studies.distribution.wmf import WeightedFactorisation
@@ -246,3 +246,11 @@ def test_no_dense_matrix_of_sites_by_taxa_is_made():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * len(sites) * sites.n_taxa
+
+
+def test_predict_remembers_the_users_column_names(table, tmp_path):
+    path = saved(table.head(60).rename(columns={"site": "Cave", "taxon": "Beast"}), tmp_path)
+    inputs = Inputs(occurrences=path, columns={"site": "Cave", "taxon": "Beast"})
+    model = workflow.train(data.load(inputs), Settings(method="commonest", **QUICK)).model
+    answer = prediction.predict(model, path, PredictOptions()).table
+    assert answer["observed"].sum() == model.sites.certainty.nnz

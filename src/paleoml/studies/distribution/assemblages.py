@@ -15,7 +15,7 @@ N_PARTS = 10
 """Occurrences are hidden a tenth at a time."""
 
 EMPTIED_WEIGHT = 0.01
-"""What a site counts for in learning once its only record is hidden: no real site is like that."""
+"""The weight in learning of a site or taxon whose only record is hidden: no real one is empty."""
 
 _BLOCK_CELLS = 2_000_000
 _BLOCK_SITES = 1_000

@@ -111,6 +111,6 @@ def _score_part(
             "column": columns,
             "score": score_cells(copy(model).fit(visible), visible, rows, columns),
             "recorded": np.isin(cells, hidden),
-            "emptied": visible.richness[rows] == 0,
+            "emptied": (visible.richness[rows] == 0) | (visible.occupancy[columns] == 0),
         }
     )

@@ -110,8 +110,9 @@ class Settings(BaseSettings):
 class PredictOptions(Section):
     """How to read the new table, and how much to write."""
 
-    top: PositiveInt | None = Field(
+    top: int | None = Field(
         default=None,
+        ge=1,
         description="Write only each site's recorded taxa and this many of the others, the best.",
     )
     sheet: str | None = Field(default=None, description="The sheet, if the table is a workbook.")

@@ -101,5 +101,6 @@ class ContextModel:
             found = [np.broadcast_to(line, wanted.shape)[cells] for line in evidence.lines(asked)]
             lines.append(np.column_stack(found))
             hidden.append(recorded[cells])
-            weights.append(np.where(asked.richness[cells[0]] > 0, 1, EMPTIED_WEIGHT))
+            emptied = (asked.richness[cells[0]] == 0) | (visible.occupancy[cells[1]] == 0)
+            weights.append(np.where(emptied, EMPTIED_WEIGHT, 1))
         return np.vstack(lines, dtype=float), np.hstack(hidden), np.hstack(weights), kept_share

@@ -18,6 +18,7 @@ class Data:
 
     selected: Occurrences
     occurrences: Occurrences
+    columns: dict[str, str]
 
 
 def load(inputs: Inputs) -> Data:
@@ -33,7 +34,7 @@ def load(inputs: Inputs) -> Data:
         found = found.drop_sites(
             ~inside(found, inputs), f"the site's {what} is unknown or not selected"
         )
-    return Data(found, _with_minimum_counts(found, inputs))
+    return Data(found, _with_minimum_counts(found, inputs), inputs.columns)
 
 
 def assemblages_of(occurrences: Occurrences) -> Assemblages:

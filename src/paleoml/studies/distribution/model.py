@@ -31,8 +31,8 @@ class DistributionModel:
 
     Attributes
     ----------
-    sites, site_ids, taxa, rank
-        The training table.
+    sites, site_ids, taxa, rank, columns
+        The training table, and the user's own names for its columns.
     hidden_scores
         The score that each training occurrence got while it was hidden.
     threshold
@@ -44,6 +44,7 @@ class DistributionModel:
     site_ids: list[str]
     taxa: list[str]
     rank: RankChoice
+    columns: dict[str, str]
     calibration: Calibration
     hidden_scores: np.ndarray
     threshold: float

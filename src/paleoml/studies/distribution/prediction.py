@@ -40,7 +40,8 @@ _NOTHING_KNOWN = "none of the site's taxa is known to the model"
 
 def predict(model: DistributionModel, source: Path, options: PredictOptions) -> Prediction:
     """Give a row per site and taxon. See the manual for the columns."""
-    given = read_occurrences(source, rank=model.rank, columns=options.columns, sheet=options.sheet)
+    headers = model.columns | options.columns
+    given = read_occurrences(source, rank=model.rank, columns=headers, sheet=options.sheet)
     _refuse_impossible_places(given)
     found = given.align(model.taxa)
     per_site = min(len(model.taxa), options.top or len(model.taxa))

@@ -46,6 +46,7 @@ class Round:
         self.rows, self.columns = np.searchsorted(folds.rows, rows[asked]), columns[asked]
         self.parts = folds.parts[asked]
         self.ranges = self.visible.age_ranges()
+        self.unseen = self.visible.occupancy == 0
 
     def assess(
         self, model: Recommender, by_age: bool = False
@@ -55,6 +56,8 @@ class Round:
         for block in self.scored.blocks():
             some = self.scored[block]
             scores = model.predict(some)
+            # That a taxon has a column but no record would give the hidden one away.
+            scores[:, self.unseen] = np.finfo(np.float32).min
             scores[some.cells] = -np.inf
             added += int(np.count_nonzero(scores >= PRESENT_SCORE))
             run = slice(*np.searchsorted(self.rows, [block.start, block.stop]))

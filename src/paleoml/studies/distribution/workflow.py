@@ -45,6 +45,7 @@ def train(data: Data, settings: Settings) -> Result:
         site_ids=found.sites.index.tolist(),
         taxa=found.taxa,
         rank=found.rank,
+        columns=data.columns,
         calibration=held_out.calibration(),
         hidden_scores=held_out.scores[held_out.recorded],
         threshold=findings.capacity_threshold(
