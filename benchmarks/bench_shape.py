@@ -82,7 +82,7 @@ def _distances(bench: Bench, diagrams: list[np.ndarray]) -> None:
 
     timing = bench.call(all_pairs)
     pairs = list(combinations(range(len(diagrams)), 2))
-    for name, solve, per_core in (("ot.emd2", _exact, 2), ("sliced Wasserstein", _sliced, 30)):
+    for name, solve, per_core in (("ot.emd2", _exact, 1), ("sliced Wasserstein", _sliced, 30)):
         sample = np.random.default_rng(0).permutation(pairs)[: per_core * parallel.job_count()]
         start = time.perf_counter()
         theirs = parallel.run(solve, [(diagrams[i], diagrams[j]) for i, j in sample])

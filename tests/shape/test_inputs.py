@@ -78,7 +78,7 @@ def test_faults_in_the_table_are_named_by_row(folder):
 
 
 def test_unlabelled_meshes_are_left_out_with_a_warning(folder):
-    data = collection(folder, [*ROWS[:4], "e.ply,"])
+    data = collection(folder, [*ROWS[:4], "e.ply,Indet."])
     errors, warnings = findings(data)
     assert [path.stem for path in data.paths] == list("abcd")
     assert errors == [
@@ -86,7 +86,7 @@ def test_unlabelled_meshes_are_left_out_with_a_warning(folder):
         "Add specimens, or merge classes."
     ]
     assert warnings == [
-        "labels.csv: row 6: label is empty. Fill it in, or the mesh is left out.",
+        "labels.csv: row 6: label is empty or unknown. Fill it in, or the mesh is left out.",
         "scans: no row of labels.csv names f.ply. Add rows for them, or they are left out.",
     ]
 

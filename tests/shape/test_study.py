@@ -1,6 +1,7 @@
 import shutil
 from contextlib import chdir
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,16 @@ import pytest
 
 import paleoml
 from paleoml import parallel, storage
+from paleoml.datasets.fetching import download
 from paleoml.datasets.simulated import shape as simulated
 from paleoml.errors import PaleomlError
 from paleoml.io.meshes import Mesh, read_mesh, write_mesh
 from paleoml.studies.shape import features, prediction, workflow
 from paleoml.studies.shape.config import Features, Inputs, PredictOptions, Settings
 from paleoml.studies.shape.data import load
+from paleoml.studies.shape.duplicates import copy_sets, fingerprint
 from paleoml.studies.shape.places import KIND_RGB
+from paleoml.studies.shape.surface import read_surface
 
 QUICK = {"tda_mkl": {"penalty": [0.01]}, "shape_mkl": {"width": [4]}}
 
@@ -192,6 +196,15 @@ def test_marking_an_absent_file_is_refused(collected):
         PaleomlError, match=r"marked names tibia\.ply, which is not a labelled mesh"
     ):
         trained(*collected, marked=["tibia.ply"])
+
+
+def test_the_two_duplicates_among_all_finch_skulls_are_found(published):
+    published("finch-skulls")
+    files = {Path(name).stem: path for name, path in download("finch-skulls").items()}
+    del files["LICENSE"]
+    sets = pd.Series(copy_sets([fingerprint(read_surface(path)) for path in files.values()]), files)
+    copies = sorted(sets.index[sets.duplicated(keep=False)])
+    assert copies == ["C.PallidusC", "C.PallidusD", "C.ParvulusC", "C.ParvulusD"]
 
 
 def test_the_finch_skulls_reach_their_figures(published, tmp_path):

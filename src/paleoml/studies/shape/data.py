@@ -12,6 +12,7 @@ from paleoml.io.tables import read_table
 from paleoml.studies.shape.config import Inputs
 
 FILE_HEADERS = ("file", "filename", "mesh", "meshfile", "scan", "path", "specimen", "id", "name")
+_NOT_IDENTIFIED = ("?", "-", "indet", "indet.", "unknown", "unidentified")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def load(inputs: Inputs) -> Collection:
     rows = pd.DataFrame({"file": written, "mesh": match_files(written, list(files), table.name)})
     for role, header in named.items():
         rows[role] = _one_spelling(table.text(table.require(header)))
+    rows["label"] = rows["label"].mask(rows["label"].str.casefold().isin(_NOT_IDENTIFIED))
     return Collection(inputs, rows.dropna(how="all"), files, table.notes)
 
 
@@ -93,5 +95,5 @@ def _plain_path(name: str) -> PurePosixPath:
 
 def _one_spelling(texts: pd.Series) -> pd.Series:
     """Give names that differ only in case or underscores the spelling that is used most."""
-    keys = texts.str.casefold().str.replace("_", " ")
+    keys = texts.str.normalize("NFKC").str.casefold().str.replace("_", " ").str.rstrip(".")
     return keys.map(texts.groupby(keys).agg(lambda spellings: spellings.mode()[0])).astype("str")

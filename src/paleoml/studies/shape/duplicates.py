@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from paleoml.studies.shape.surface import Surface
 
-# Saving with five digits stays within this; two bones do not agree so closely on every measure.
-_TOLERANCE = 1e-4
+# Rounding and light remeshing stay within this; two bones differ by ten times as much or more.
+_TOLERANCE = 4e-4
 
 
 def fingerprint(surface: Surface) -> np.ndarray:

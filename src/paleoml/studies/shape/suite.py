@@ -62,7 +62,12 @@ def _table_rules(data: Collection) -> Checked:
             remedy="Correct the name, add the file, or remove the row.",
         ),
         Unique("mesh", problem="is listed more than once", remedy="Keep one row for each mesh."),
-        Filled("label", remedy="Fill it in, or the mesh is left out.", severity="warning"),
+        Filled(
+            "label",
+            problem="is empty or unknown",
+            remedy="Fill it in, or the mesh is left out.",
+            severity="warning",
+        ),
     ]
     if "group" in rows:
         remedy = "Fill it in, or the mesh is a group of its own."

@@ -1,6 +1,7 @@
 """The paper's classifier, ``tda-mkl``, fitted by importance-weighted variational inference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -145,7 +146,8 @@ def fit_together(
     classes, truth = np.unique(np.asarray(labels), return_inverse=True)
     own = distances[used]
     problems = [_Problem.of(block(own, rows, rows), truth[rows]) for rows in trains]
-    solution = _maximise_bound(problems, len(classes), [model.penalty for model in models], seed)
+    with _one_thread():
+        solution = _maximise_bound(problems, len(classes), [each.penalty for each in models], seed)
 
     def fitted(problem: _Problem, penalty: float, *parameters: np.ndarray) -> VariationalMKL:
         model = VariationalMKL(kernels, penalty, seed)
@@ -168,6 +170,19 @@ def fit_together(
         ]
         for row, problem in enumerate(problems)
     ]
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep torch's sums, and so the results, from depending on the number of cores."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _maximise_bound(

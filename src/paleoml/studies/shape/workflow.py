@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
 
-from paleoml import reliability
+from paleoml import parallel, reliability
 from paleoml.errors import PaleomlError, listed
 from paleoml.results import Result, fold_digest
 from paleoml.splits import rare_classes
@@ -53,12 +54,12 @@ def train(data: Collection, settings: Settings, comparison: Comparison) -> Resul
     tested = truth[np.concatenate([each.test for each in outcomes])]
     losses = calibrated_losses(np.hstack([each.probabilities for each in outcomes]), tested)
     saved, published = (best_cell(name, cells, losses) for name in (settings.method, PUBLISHED))
-    classifier = cells[saved].model.fit(problem.distances, truth)
+    # The workers have torch loaded already; here it would cost seconds and memory.
+    final = [cells[saved].model, cells[published].model]
+    classifier, tda_mkl = parallel.run(methodcaller("fit", problem.distances, truth), final)
     calibration = _calibration(outcomes, saved, truth, settings.coverage)
     model = _identifier(rows, comparison, problem, settings, classifier, calibration)
 
-    tda_mkl = cells[published].model.fit(problem.distances, truth)
-    assert isinstance(tda_mkl, VariationalMKL)
     draws = tda_mkl.sample_weights(problem.distances, truth, POSTERIOR_DRAWS)
     posterior = pd.DataFrame(draws, columns=TOPOLOGICAL)
     tables = _tables(model, outcomes, problem, settings, overall)
@@ -80,7 +81,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison) -> Resul
         tables=tables,
         shown=wording.CAPTIONS,
         files={
-            f"marked/{name}.ply": partial(
+            f"marked/{name.removesuffix('.ply')}.ply": partial(
                 write_marked, data.files[name], places[places["file"] == name]
             )
             for name in marked
