@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import eigh
 
 
 def principal_coordinates(distances: np.ndarray) -> pd.DataFrame:
@@ -20,11 +19,13 @@ def principal_coordinates(distances: np.ndarray) -> pd.DataFrame:
     """
     squared = np.asarray(distances, dtype=float) ** 2
     centred = (squared.mean(0) + squared.mean(1)[:, None] - squared.mean() - squared) / 2
-    values, vectors = eigh(centred, subset_by_index=(len(centred) - 2, len(centred) - 1))
-    values, vectors = values[::-1].clip(0), vectors[:, ::-1]
+    values, vectors = np.linalg.eigh(centred)
+    # Distances that are not Euclidean also give negative eigenvalues, which no axis can show.
+    total = values.clip(0).sum()
+    values, vectors = values[:-3:-1].clip(0), vectors[:, :-3:-1]
     # An eigenvector's sign is arbitrary; fixing it keeps figures from flipping between runs.
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(0), [0, 1]])
-    shares = values / max(np.trace(centred), values.sum(), np.finfo(float).tiny)
+    shares = values / (total or 1)
     names = [
         f"Coordinate {axis} ({share:.0%} of variation)" for axis, share in enumerate(shares, 1)
     ]

@@ -57,6 +57,12 @@ def test_identifications_give_a_status_and_its_reason():
     assert answers.loc[3, ["reason", "nearest"]].tolist() == ["worn", "r2 (y); r1 (x)"]
 
 
+def test_negative_eigenvalues_do_not_inflate_the_share_of_variation():
+    distances = cdist(*[np.random.default_rng(0).normal(size=(40, 6))] * 2) ** 3
+    shares = principal_coordinates(distances).columns.str.extract(r"(\d+)%")[0].astype(int)
+    assert 30 < shares.sum() < 70
+
+
 def test_principal_coordinates_recover_a_plane():
     points = np.random.default_rng(0).normal(size=(20, 2))
     placed = principal_coordinates(cdist(points, points))

@@ -64,7 +64,9 @@ def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
     axes.set(xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])
     axes.set_aspect("equal", adjustable="datalim")
     entries = ["Other classes"] * bool(others.any()) + _short(shown)
-    figure.legend(axes.collections, entries, loc="outside right center", fontsize=8)
+    figure.legend(
+        axes.collections, entries, loc="outside right center", fontsize=8, markerscale=1.6
+    )
     return figure
 
 

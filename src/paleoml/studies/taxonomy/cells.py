@@ -1,6 +1,7 @@
 """What the cells of a trait table mean, as taxonomists write them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -130,8 +131,9 @@ def read_ids(table: Table, column: str | None) -> np.ndarray:
 
 
 def spelling_key(text: str) -> str:
-    """What two spellings of a state or name share: all but letter case and underscores."""
-    return " ".join(text.replace("_", " ").split()).casefold()
+    """What two spellings of a state or name share: all but case, underscores and a full stop."""
+    words = unicodedata.normalize("NFKC", text).replace("_", " ").split()
+    return " ".join(words).casefold().removesuffix(".")
 
 
 def one_spelling(texts: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """The study's phenograms, groups and ordination."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -39,6 +39,11 @@ def add_groups(
     settings: Settings,
 ) -> None:
     """Add Ward's and the UPGMA phenogram, their groups, and an ordination of the specimens."""
+    # One absent organ can empty a dozen columns, and must not count as a dozen characters.
+    own = [at for at, trait in enumerate(traits) if trait.kind != "applicability"]
+    own = own or list(range(len(traits)))
+    traits = [traits[at] for at in own]
+    sample = replace(sample, X=sample.X[:, own], n_states=sample.n_states[own])
     options, n_states = settings.clustering, sample.n_states
     named = np.flatnonzero(sample.y[:, -1] >= 0)
     shown = named[thin(sample.y[named, -1], _MOST_LEAVES, settings.seed)]
