@@ -78,6 +78,15 @@ def test_named_traits_are_averaged_over_a_table_of_records(simulated, files):
     assert_same(files.load(use_traits=named).modern, simulated.load().modern)
 
 
+def test_a_genus_takes_the_relative_of_its_species(files):
+    first, second, third = files.read("traits")["taxon"][:3]
+    rows = [(f"{first} major", second), (f"{second} major", first), (second, f"{third} minor")]
+    files.write("relatives", pd.DataFrame(rows, columns=["Taxon", "Nearest living relative"]))
+    catalogue = files.load(relatives=files["relatives"]).modern.catalogue
+    found = catalogue.listed_relatives([first, second, third])
+    assert found.tolist() == [catalogue.taxa.index(second), catalogue.taxa.index(third), -1]
+
+
 def test_region_filters_use_any_column(simulated):
     kept = simulated.load(region=["lat > 0 and Precipitation <= 900", "lon < 12"]).modern.sites
     expected = simulated.read("sites").query("(lat > 0 and precipitation <= 900) or lon < 12")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from sklearn.base import clone
 
 from paleoml.config import Grid
-from paleoml.studies.climate.config import Settings
+from paleoml.studies.climate.config import Published, Settings
 from paleoml.studies.climate.data import Modern
 from paleoml.studies.climate.forests import TaxonForest, TraitForest
 from paleoml.studies.climate.regressor import CommunityRegressor
@@ -21,14 +21,7 @@ from paleoml.studies.climate.trait_models import (
     TraitRegressor,
 )
 
-PUBLISHED = (
-    "mean-habitat",
-    "taxon-assemblage",
-    "ecometric",
-    "two-trait",
-    "steady-traits",
-    "fortelius-2016",
-)
+PUBLISHED = get_args(Published)
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,12 @@ from paleoml.studies.climate.regions import parse_area
 EXAMPLE = "--sites sites.csv --occurrences modern.csv --traits traits.csv --target npp"
 SUMMARIES = ("mean", "spread", "extremes", "combinations")
 
+Published = Literal[
+    "mean-habitat", "taxon-assemblage", "ecometric", "two-trait", "steady-traits", "fortelius-2016"
+]
 Method = Literal[
     "auto",
-    "mean-habitat",
-    "taxon-assemblage",
-    "ecometric",
-    "two-trait",
-    "steady-traits",
-    "fortelius-2016",
+    Published,
     "weighted-averaging",
     "modern-analogue",
     "taxon-forest",

@@ -67,9 +67,10 @@ class Catalogue:
         return _first(self.positions(names), np.array(others, dtype=int))
 
     def listed_relatives(self, names: Sequence[str]) -> Rows:
-        """Find the relatives that the table gives for names, or for their genera."""
-        rows = match_names(names, self.relatives)
-        return self.congeners([self.relatives.get(row or "") for row in rows])
+        """Find the relatives that the table gives for names, their genera or their species."""
+        genera = {parse_name(name).genus.casefold(): kin for name, kin in self.relatives.items()}
+        known = genera | self.relatives | {"": ""}
+        return self.congeners([known[row or ""] for row in match_names(names, known)])
 
 
 @dataclass

@@ -34,6 +34,7 @@ from paleoml.studies.climate.summaries import most_alike
 FEWEST_TRAINING_SITES = 4
 _WIDEST_BUFFER_KM = 200
 _FEWEST_PARTIAL_LISTS = 200
+_MOST_COPIED_OCCURRENCES = 1_000_000
 
 
 class Fold(NamedTuple):
@@ -99,8 +100,13 @@ class Search:
             (fold, number, kinds) for folds, kinds in foldings for number, fold in enumerate(folds)
         ]
         substitutes = find_substitutes(self.modern.catalogue)
-        results = parallel.stream(partial(self._test, substitutes), tasks, "Testing regions")
-        held_out, outcomes = [], iter(list(results))
+        test = partial(self._test, substitutes)
+        # Processes suit small sets, where Python holds the lock; each would copy a large one.
+        is_large = self.modern.presence.nnz > _MOST_COPIED_OCCURRENCES
+        held_out, outcomes = (
+            [],
+            iter(parallel.run(test, tasks, "Testing regions", threads=is_large)),
+        )
         for folds, _ in foldings:
             lists, predictions = zip(*(next(outcomes) for _ in folds), strict=True)
             held_out.append(HeldOut(pd.concat(lists, ignore_index=True), np.vstack(predictions)))

@@ -12,7 +12,7 @@ from paleoml.studies.climate.search import HeldOut, Search
 
 SCORED_LISTS = ("complete", "partial")
 TUNING_LISTS = (*SCORED_LISTS, "short")
-_FEWEST_ERRORS = 150
+_FEWEST_ERRORS = 100
 
 
 @dataclass
