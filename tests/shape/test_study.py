@@ -183,6 +183,16 @@ def test_a_scan_unlike_all_others_is_named(collected):
     assert note.startswith("Unlike every other specimen: bone-0006.ply.")
 
 
+def test_size_can_be_ignored(collected, folder, tmp_path):
+    model = trained(*collected, splits=2, kernels=["outline", "proportions"]).model
+    mesh = read_mesh(folder / "new/spined.ply")
+    write_mesh(tmp_path / "a.obj", mesh)
+    write_mesh(tmp_path / "b.obj", Mesh(mesh.vertices * 1024, mesh.faces))
+    table = answers(model, tmp_path)
+    assert table.at["b.obj", "prediction"] == "spined"
+    assert table.loc["b.obj"].equals(table.loc["a.obj"])
+
+
 def test_results_do_not_depend_on_the_number_of_workers(collected):
     alone = trained(*collected, splits=6)
     with parallel.workers(2):

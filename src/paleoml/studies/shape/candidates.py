@@ -48,7 +48,9 @@ def grid_cells(settings: Settings) -> list[Cell]:
     ]
 
 
-def cells_of(method: str, cells: list[Cell]) -> list[int]:
+def cells_of(method: str, cells: list[Cell], settings: Settings) -> list[int]:
     """The positions of the cells that a method, or ``auto``, chooses from."""
-    methods = AUTOMATIC if method == "auto" else (method,)
+    methods = set(AUTOMATIC) if method == "auto" else {method}
+    if method == "auto" and not set(TOPOLOGICAL) <= set(settings.kernels):
+        methods.remove(PUBLISHED)
     return [at for at, cell in enumerate(cells) if cell.method in methods]

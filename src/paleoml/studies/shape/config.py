@@ -49,7 +49,7 @@ class Features(Section):
         default=2500, ge=100, le=20_000, description="Evenly spaced points on each surface."
     )
     exact_distances: bool = Field(
-        default=False, description="Compare whole diagrams, which takes about half a minute a pair."
+        default=False, description="Compare whole diagrams, which takes many seconds a pair."
     )
 
 

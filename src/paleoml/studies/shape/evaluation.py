@@ -110,9 +110,9 @@ def calibrated_losses(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarra
     return -np.log(calibrated[:, range(len(truth)), truth]).mean(axis=1)
 
 
-def best_cell(method: str, cells: list[Cell], losses: np.ndarray) -> int:
+def best_cell(method: str, cells: list[Cell], losses: np.ndarray, settings: Settings) -> int:
     """The method's cell with the least loss."""
-    return min(cells_of(method, cells), key=losses.__getitem__)
+    return min(cells_of(method, cells, settings), key=losses.__getitem__)
 
 
 def _inner_folds(problem: Problem, train: np.ndarray, seed: int) -> list[Split]:
@@ -134,7 +134,7 @@ def _run_nests(
         held_out = np.concatenate(inner, axis=1)
         truth = problem.truth[np.concatenate([test for _, test in nest[1:]])]
         losses = calibrated_losses(held_out, truth)
-        chosen = {method: best_cell(method, cells, losses) for method in ("auto", *METHODS)}
+        chosen = {name: best_cell(name, cells, losses, settings) for name in ("auto", *METHODS)}
         calibration = Calibration(settings.coverage).fit(held_out[chosen[settings.method]], truth)
         weights = np.array([model.weights_ for model in models[0]])
         outcomes.append(Outcome(*nest[0], outer, weights, chosen, calibration))

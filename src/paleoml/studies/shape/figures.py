@@ -50,8 +50,9 @@ def draw(result: Result) -> Iterator[Plate]:
     )
     yield Plate(
         "weights",
-        "Left: the posterior of the published method's kernel weights. Right: the saved model's "
-        "weights, with their mean and standard deviation over the splits.",
+        "Left: the posterior of the published method's kernel weights; it stays near the prior "
+        "when any mixture separates the training specimens. Right: the saved model's weights, "
+        "with their mean and standard deviation over the splits.",
         _weights(drawing["posterior"], tables["kernel_weights"]),
     )
     marked = dict(list(drawing["marked"].items())[:_MOST_DRAWN])
@@ -146,6 +147,7 @@ def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Figure:
         density = gaussian_kde(draws)
         mirrored = density(shares) + density(-shares) + density(2 - shares)
         left.plot(shares, mirrored, dashes, label=_plain(str(name)))
+    left.fill_between(shares, 3 * (1 - shares) ** 2, color=GREY, alpha=0.2, lw=0, label="Prior")
     left.set(xlabel="Weight (the four sum to 1)", ylabel="Posterior density", title=PUBLISHED)
     left.legend()
     rows = [_plain(name) for name in weights["kernel"]]

@@ -53,7 +53,9 @@ def train(data: Collection, settings: Settings, comparison: Comparison) -> Resul
     outcomes = evaluate(problem, cells, settings)
     tested = truth[np.concatenate([each.test for each in outcomes])]
     losses = calibrated_losses(np.hstack([each.probabilities for each in outcomes]), tested)
-    saved, published = (best_cell(name, cells, losses) for name in (settings.method, PUBLISHED))
+    saved, published = (
+        best_cell(name, cells, losses, settings) for name in (settings.method, PUBLISHED)
+    )
     # The workers have torch loaded already; here it would cost seconds and memory.
     final = [cells[saved].model, cells[published].model]
     classifier, tda_mkl = parallel.run(methodcaller("fit", problem.distances, truth), final)
