@@ -258,6 +258,7 @@ stages:
         - src/paleoml/results.py
         - src/paleoml/spatial.py
         - src/paleoml/spatial_folds.py
+        - src/paleoml/spelling.py
         - src/paleoml/storage.py
         - src/paleoml/studies/climate/baselines.py
         - src/paleoml/studies/climate/candidates.py
@@ -275,6 +276,7 @@ stages:
         - src/paleoml/studies/climate/rasters.py
         - src/paleoml/studies/climate/regions.py
         - src/paleoml/studies/climate/regressor.py
+        - src/paleoml/studies/climate/scoring.py
         - src/paleoml/studies/climate/search.py
         - src/paleoml/studies/climate/selection.py
         - src/paleoml/studies/climate/summaries.py
@@ -551,6 +553,7 @@ stages:
         - src/paleoml/names.py
         - src/paleoml/parallel.py
         - src/paleoml/project/stages.py
+        - src/paleoml/spelling.py
         - src/paleoml/studies/shape/config.py
         - src/paleoml/studies/shape/data.py
         - src/paleoml/studies/shape/duplicates.py
@@ -584,6 +587,7 @@ stages:
         - src/paleoml/parallel.py
         - src/paleoml/places.py
         - src/paleoml/project/stages.py
+        - src/paleoml/spelling.py
         - src/paleoml/storage.py
         - src/paleoml/studies/shape/config.py
         - src/paleoml/studies/shape/data.py
@@ -636,6 +640,7 @@ stages:
         - src/paleoml/report/templates/page.html
         - src/paleoml/report/templates/parts.html
         - src/paleoml/results.py
+        - src/paleoml/spelling.py
         - src/paleoml/splits.py
         - src/paleoml/storage.py
         - src/paleoml/studies/shape/candidates.py
@@ -692,9 +697,11 @@ stages:
         - src/paleoml/limits.py
         - src/paleoml/names.py
         - src/paleoml/project/stages.py
+        - src/paleoml/spelling.py
         - src/paleoml/splits.py
         - src/paleoml/storage.py
         - src/paleoml/studies/taxonomy/cells.py
+        - src/paleoml/studies/taxonomy/columns.py
         - src/paleoml/studies/taxonomy/config.py
         - src/paleoml/studies/taxonomy/data.py
         - src/paleoml/studies/taxonomy/giveaways.py
@@ -746,11 +753,13 @@ stages:
         - src/paleoml/report/templates/page.html
         - src/paleoml/report/templates/parts.html
         - src/paleoml/results.py
+        - src/paleoml/spelling.py
         - src/paleoml/splits.py
         - src/paleoml/storage.py
         - src/paleoml/studies/taxonomy/audit.py
         - src/paleoml/studies/taxonomy/cells.py
         - src/paleoml/studies/taxonomy/classifiers.py
+        - src/paleoml/studies/taxonomy/columns.py
         - src/paleoml/studies/taxonomy/config.py
         - src/paleoml/studies/taxonomy/data.py
         - src/paleoml/studies/taxonomy/discriminants.py

@@ -34,10 +34,10 @@ climate:
         weighted_averaging: {tolerance: [false, true], deshrink: [inverse, classical]}
         modern_analogue: {analogues: [3, 10, 30]}
         # complete_weight: how far a short list is read as a poor fauna, not as a poor sample
-        taxon_forest: {trees: [40], complete_weight: [0, 0.25, 0.5, 1]}
+        taxon_forest: {trees: [80], complete_weight: [0, 0.25, 0.5, 1]}
         trait_forest:
           summaries: [mean+spread+extremes, mean+combinations]
-          trees: [40]
+          trees: [80]
           complete_weight: [0, 0.25, 0.5, 1]
         trait_linear:
           summaries: [mean, mean+spread, mean+extremes, combinations]
@@ -154,7 +154,7 @@ shape:
     inputs: {meshes: meshes, labels: labels.csv, label: genus}
     features:
       points: 2500  # evenly spaced on each surface, for the persistence diagrams
-      exact_distances: false  # true takes about half a minute a pair
+      exact_distances: false  # true takes many seconds a pair
     train:
       splits: 50
       grid:

@@ -21,7 +21,9 @@ def run(bench: Bench) -> None:
     bench.command(["git", "clone", ROOT, clone])
     bench.record("pipeline, all sets", bench.paleoml("run", cwd=clone), note="budget 900 s")
     bench.command(["dvc", "repro"], clone)
-    bench.record("dvc repro with nothing to do", bench.command(["dvc", "repro"], clone), note="budget 5 s")
+    bench.record(
+        "dvc repro with nothing to do", bench.command(["dvc", "repro"], clone), note="budget 5 s"
+    )
     bench.record("paleoml compare", bench.paleoml("compare", cwd=clone))
     bench.record("paleoml report", bench.paleoml("report", cwd=clone))
     bench.record("paleoml sync with nothing new", bench.paleoml("sync", cwd=clone))

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from paleoml.config import Section
 
@@ -16,9 +16,9 @@ def add_section_options(parser: argparse.ArgumentParser, models: Iterable[type[S
     fields = {name: field for model in models for name, field in model.model_fields.items()}
     group = parser.add_argument_group("inputs")
     for name, field in fields.items():
-        kind = _without_none(field.annotation)
+        kind = _bare(field.annotation)
         repeats = get_origin(kind) is list
-        kind = get_args(kind)[0] if repeats else kind
+        kind = _bare(get_args(kind)[0]) if repeats else kind
         details: dict[str, Any] = {"action": "append" if repeats else "store"}
         if kind is bool:
             details = {"action": argparse.BooleanOptionalAction}
@@ -47,7 +47,8 @@ def given_inputs(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _without_none(annotation: Any) -> Any:
-    if get_origin(annotation) not in (Union, UnionType):
+def _bare(annotation: Any) -> Any:
+    """A type without its ``| None`` and its constraints."""
+    if get_origin(annotation) not in (Union, UnionType, Annotated):
         return annotation
-    return next(kind for kind in get_args(annotation) if kind is not NoneType)
+    return _bare(next(kind for kind in get_args(annotation) if kind is not NoneType))

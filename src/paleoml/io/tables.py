@@ -249,7 +249,7 @@ def _data_rows(
     first = cells.iloc[:, 0].array
     left_out: dict[int, str] = {}
     if len(header) > 1:
-        is_remark = first.categories.str.match(r"#|[-=_*]{3,}$")[first.codes] & (n_filled == 1)
+        is_remark = first.categories.str.match(r"#|[-=_*`]{3,}$")[first.codes] & (n_filled == 1)
         left_out |= dict.fromkeys(np.flatnonzero(is_remark), "a comment")
         repeats = np.flatnonzero(first == header[0])
         repeats = repeats[(cells.iloc[repeats].to_numpy() == header).all(axis=1)]

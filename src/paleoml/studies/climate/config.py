@@ -145,8 +145,8 @@ class AnalogueGrid(Grid):
 class ForestGrid(Grid):
     """Extra trees on complete and on thinned lists."""
 
-    trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field(default=[40])
-    complete_weight: list[Share] = Field(default=[0.25, 1])
+    trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field(default=[80])
+    complete_weight: list[Share] = Field(default=[0, 0.25, 0.5, 1])
 
 
 class TraitForestGrid(ForestGrid):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from paleoml.io.sheets import column_key
 from paleoml.names import parse_name
+from paleoml.spelling import one_spelling
 from paleoml.studies.climate.faunas import Faunas
 from paleoml.studies.climate.summaries import community_means
 
@@ -27,7 +28,7 @@ def describe_localities(faunas: Faunas, columns: Mapping[str, str]) -> pd.DataFr
     for role, usual in _GROUPINGS.items():
         keys = [column_key(name) for name in (columns.get(role, role), *usual)]
         found = [headers[key] for key in keys if key in headers]
-        described[role] = _one_spelling(extras[found[0]]) if found else ""
+        described[role] = one_spelling(extras[found[0]]).fillna("") if found else ""
     if described["area"].nunique() > _MOST_AREAS:
         described["area"] = ""
     named = described["member"] != ""
@@ -98,8 +99,3 @@ def _age_steps(ages: pd.Series) -> pd.Series:
     if ages.nunique() <= _MOST_AGES:
         return ages
     return ages.groupby(pd.cut(ages, 15, labels=False)).transform("mean")
-
-
-def _one_spelling(labels: pd.Series) -> pd.Series:
-    labels = labels.fillna("")
-    return labels.groupby(labels.map(column_key)).transform(lambda same: same.mode()[0])

@@ -31,7 +31,6 @@ COLUMNS: dict[str, type] = {
     "outside_age_range": bool,
     "found_with": str,
 }
-MOST_ROWS = 20_000_000
 
 _EXPLAINED_PER_SITE = 5
 _FAR_KM = 1_000
@@ -46,7 +45,7 @@ def predict(model: DistributionModel, source: Path, options: PredictOptions) -> 
     found = given.align(model.taxa)
     per_site = min(len(model.taxa), options.top or len(model.taxa))
     remedy = "Ask for each site's best few taxa, as in --top 20, or split the table."
-    limits.enforce("The answer", len(found.sites) * per_site, MOST_ROWS, "rows", remedy)
+    limits.enforce("The answer", len(found.sites) * per_site, limits.ANSWER_ROWS, "rows", remedy)
     sites = _recognise(model, found)
     table = _score(model, sites, options.top)
     rows, columns = table.pop("row").to_numpy(), table.pop("column").to_numpy()

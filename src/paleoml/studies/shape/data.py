@@ -9,6 +9,7 @@ import pandas as pd
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.meshes import MESH_SUFFIXES, find_meshes
 from paleoml.io.tables import read_table
+from paleoml.spelling import one_spelling
 from paleoml.studies.shape.config import Inputs
 
 FILE_HEADERS = ("file", "filename", "mesh", "meshfile", "scan", "path", "specimen", "id", "name")
@@ -55,7 +56,7 @@ def load(inputs: Inputs) -> Collection:
     written = table.text(table.require(*own, *FILE_HEADERS))
     rows = pd.DataFrame({"file": written, "mesh": match_files(written, list(files), table.name)})
     for role, header in named.items():
-        rows[role] = _one_spelling(table.text(table.require(header)))
+        rows[role] = one_spelling(table.text(table.require(header)))
     rows["label"] = rows["label"].mask(rows["label"].str.casefold().isin(_NOT_IDENTIFIED))
     return Collection(inputs, rows.dropna(how="all"), files, table.notes)
 
@@ -91,9 +92,3 @@ def _plain_path(name: str) -> PurePosixPath:
     """A name in one spelling. It always has a suffix, so that a dot inside it is not one."""
     plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/")
     return PurePosixPath(plain if plain.endswith(MESH_SUFFIXES) else f"{plain}.any")
-
-
-def _one_spelling(texts: pd.Series) -> pd.Series:
-    """Give names that differ only in case or underscores the spelling that is used most."""
-    keys = texts.str.normalize("NFKC").str.casefold().str.replace("_", " ").str.rstrip(".")
-    return keys.map(texts.groupby(keys).agg(lambda spellings: spellings.mode()[0])).astype("str")

@@ -1,7 +1,6 @@
 """What the cells of a trait table mean, as taxonomists write them."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,20 +127,3 @@ def read_ids(table: Table, column: str | None) -> np.ndarray:
     """Each row's id, or else its row number."""
     rows = "row " + table.cells.index.to_series().astype("str")
     return (table.text(column).fillna(rows) if column else rows).to_numpy(dtype=object)
-
-
-def spelling_key(text: str) -> str:
-    """What two spellings of a state or name share: all but case, underscores and a full stop."""
-    words = unicodedata.normalize("NFKC", text).replace("_", " ").split()
-    return " ".join(words).casefold().removesuffix(".")
-
-
-def one_spelling(texts: pd.Series) -> pd.Series:
-    """Respell each text in the commonest way that it is written."""
-    codes, written = pd.factorize(texts, sort=True)
-    counts = np.bincount(codes[codes >= 0], minlength=len(written))
-    usual: dict[str, str] = {}
-    for text in written[np.argsort(-counts, kind="stable")].tolist():
-        usual.setdefault(spelling_key(text), text)
-    respelled = pd.array([usual[spelling_key(text)] for text in written.tolist()], dtype="str")
-    return pd.Series(respelled.take(codes, allow_fill=True), index=texts.index)

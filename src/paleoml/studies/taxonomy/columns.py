@@ -7,6 +7,7 @@ import pandas as pd
 
 from paleoml.errors import listed
 from paleoml.io.tables import Table
+from paleoml.spelling import one_spelling
 from paleoml.studies.taxonomy import cells, giveaways, traits
 from paleoml.studies.taxonomy.config import Inputs
 from paleoml.studies.taxonomy.traits import Trait
@@ -63,7 +64,7 @@ def _read_trait(
         ]
         column = Column("quantitative", readings=_readings(table, name, measured))
     else:
-        states = cells.one_spelling(cells.read_states(table, name, dash_is_state=False))
+        states = one_spelling(cells.read_states(table, name, dash_is_state=False))
         reason = giveaways.reason_in_text(states, names)
         trait = traits.character_trait(table, name)
         found = [(trait, traits.character_values(trait, table, name)[0])]

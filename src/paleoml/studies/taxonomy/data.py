@@ -12,15 +12,13 @@ from paleoml import limits
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.sheets import column_key
 from paleoml.io.tables import Table, read_table
+from paleoml.spelling import spelling_key
 from paleoml.splits import scorable
 from paleoml.studies.taxonomy import cells, giveaways
 from paleoml.studies.taxonomy.columns import describe, read_columns
 from paleoml.studies.taxonomy.config import Inputs
 from paleoml.studies.taxonomy.ranks import read_names
 from paleoml.studies.taxonomy.traits import Trait
-
-MOST_TRAITS = 2000
-MOST_CLASSES = 1000
 
 
 @dataclass
@@ -59,12 +57,12 @@ def load(inputs: Inputs) -> Specimens:
     """Read the specimens, settle which columns are traits, and read those."""
     given = [*inputs.label, *filter(None, [inputs.id, inputs.group])]
     table = read_table(inputs.specimens, expect=given, sheet=inputs.sheet)
-    limits.enforce(table.name, len(table.columns), MOST_TRAITS, "columns", "Remove some traits.")
+    limits.enforce(table.name, len(table.columns), limits.TRAITS, "columns", "Remove some traits.")
     labels = list(dict.fromkeys(map(table.require, inputs.label)))
     names, notes = read_names(table, labels)
     for rank, labelled in names.items():
         subject, remedy = f"{table.name}: {rank}", "Use a broader label, or split the table."
-        limits.enforce(subject, labelled.nunique(), MOST_CLASSES, "classes", remedy)
+        limits.enforce(subject, labelled.nunique(), limits.CLASSES, "classes", remedy)
     id_column = _id_column(table, inputs, labels)
     group_column = table.require(inputs.group) if inputs.group else None
     units = _units(table, group_column or id_column, None if group_column else names)
@@ -161,7 +159,7 @@ def _trait_groups(
     table: Table, found: list[Trait], patterns: dict[str, list[str]]
 ) -> dict[str, np.ndarray]:
     def matches(column: str, pattern: str) -> bool:
-        column, pattern = cells.spelling_key(column), pattern.replace("_", " ").casefold()
+        column, pattern = spelling_key(column), pattern.replace("_", " ").casefold()
         return column == pattern or fnmatchcase(column, pattern)
 
     groups = {}

@@ -9,7 +9,8 @@ import pandas as pd
 from paleoml.errors import listed
 from paleoml.io.tables import Table
 from paleoml.names import DOUBTFUL, parse_name
-from paleoml.studies.taxonomy.cells import NOT_KNOWN, one_spelling, spelling_key
+from paleoml.spelling import one_spelling, spelling_key
+from paleoml.studies.taxonomy.cells import NOT_KNOWN
 
 _SPECIES_HEADER = re.compile(r"(specific|species)? ?(epithet|name)|species|sp")
 _UNNAMED = re.compile(r"(unknown|unidentified|undetermined|indet|indeterminate|undet)\b.*|spp?\.?")

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from paleoml.io.tables import Table
+from paleoml.spelling import one_spelling, spelling_key
 from paleoml.storage import storable
 from paleoml.studies.taxonomy import cells
 
@@ -59,11 +60,11 @@ def measurement_traits(column: str, measured: cells.Measurements) -> list[Trait]
 def character_trait(table: Table, column: str) -> Trait:
     """The character in a column. Past `MOST_STATES`, its rarest states are pooled."""
     has_plus = "+" in table.cells[column].cat.categories
-    written = cells.one_spelling(cells.read_states(table, column, dash_is_state=has_plus))
-    counts = written.value_counts().sort_index(key=lambda states: states.map(cells.spelling_key))
+    written = one_spelling(cells.read_states(table, column, dash_is_state=has_plus))
+    counts = written.value_counts().sort_index(key=lambda states: states.map(spelling_key))
     common = counts.sort_values(ascending=False, kind="stable").index[:MOST_STATES]
     pooled = [OTHER] if len(counts) > MOST_STATES else []
-    return Trait(column, "qualitative", sorted(common, key=cells.spelling_key) + pooled)
+    return Trait(column, "qualitative", sorted(common, key=spelling_key) + pooled)
 
 
 def measurement_values(trait: Trait, measured: cells.Measurements) -> np.ndarray:
@@ -77,10 +78,8 @@ def measurement_values(trait: Trait, measured: cells.Measurements) -> np.ndarray
 def character_values(trait: Trait, table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     """The matrix column of a character, and which cells hold a state that it does not have."""
     written = cells.read_states(table, column, dash_is_state="-" in trait.states)
-    codes = {cells.spelling_key(state): code for code, state in enumerate(trait.states)}
+    codes = {spelling_key(state): code for code, state in enumerate(trait.states)}
     fallback = codes.get(OTHER, np.nan)
-    found = {
-        text: codes.get(cells.spelling_key(text), fallback) for text in written.dropna().unique()
-    }
+    found = {text: codes.get(spelling_key(text), fallback) for text in written.dropna().unique()}
     values = written.map(found).to_numpy(dtype=float)
     return values, np.isnan(values) & written.notna().to_numpy()
