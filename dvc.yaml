@@ -825,7 +825,6 @@ stages:
       - src/paleoml/report/templates/parts.html
       - src/paleoml/storage.py
       - src/paleoml/study.py
-      - src/paleoml/validation/engine.py
       - src/paleoml/validation/gate.py
       - src/paleoml/validation/outcome.py
       - src/paleoml/validation/rules.py

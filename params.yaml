@@ -34,11 +34,11 @@ climate:
         weighted_averaging: {tolerance: [false, true], deshrink: [inverse, classical]}
         modern_analogue: {analogues: [3, 10, 30]}
         # complete_weight: how far a short list is read as a poor fauna, not as a poor sample
-        taxon_forest: {trees: [80], complete_weight: [0, 0.25, 0.5, 1]}
+        taxon_forest: {trees: [80], complete_weight: [0.25, 0.5, 0.75, 1]}
         trait_forest:
           summaries: [mean+spread+extremes, mean+combinations]
           trees: [80]
-          complete_weight: [0, 0.25, 0.5, 1]
+          complete_weight: [0.25, 0.5, 0.75, 1]
         trait_linear:
           summaries: [mean, mean+spread, mean+extremes, combinations]
           components: [1, 2, 4]
@@ -58,11 +58,11 @@ climate:
         ecometric: {components: [4]}
         weighted_averaging: {tolerance: [false, true], deshrink: [inverse, classical]}
         modern_analogue: {analogues: [3, 10, 30]}
-        taxon_forest: {trees: [40], complete_weight: [0, 0.25, 0.5, 1]}
+        taxon_forest: {trees: [40], complete_weight: [0.25, 0.5, 0.75, 1]}
         trait_forest:
           summaries: [mean+spread+extremes, mean+combinations]
           trees: [40]
-          complete_weight: [0, 0.25, 0.5, 1]
+          complete_weight: [0.25, 0.5, 0.75, 1]
         trait_linear:
           summaries: [mean, mean+spread, mean+extremes, combinations]
           components: [1, 2, 4]

@@ -28,8 +28,12 @@ ENTRY_MODULES = {
     "report": ["project.overview"],
 }
 # Imported, but of no effect on what the stage writes.
-NOT_FOLLOWED = {"validate": set(), "report": {"paleoml.project.stages"}}
-NOT_FOLLOWED |= dict.fromkeys(["features", "train"], {"paleoml.validation.engine"})
+NOT_FOLLOWED = {
+    "validate": set(),
+    "features": {"paleoml.validation.engine"},
+    "train": {"paleoml.validation.engine"},
+    "report": {"paleoml.project.stages", "paleoml.validation.engine"},
+}
 
 
 def dvc_file() -> str:

@@ -67,7 +67,8 @@ def headlines(runs: Sequence[TrackedRun]) -> pd.DataFrame:
     table = ranking(runs)
     best = table.pivot_table("score", "run", "role", "max").reindex(columns=["published"])
     saved = table[table["role"] == "saved"].drop(columns="method").join(best, on="run")
-    saved["dataset"] += saved["simulated"].map({True: " (simulated)", False: ""})
+    unmarked = saved["simulated"] & ~saved["dataset"].str.startswith("simulated")
+    saved.loc[unmarked, "dataset"] += " (simulated)"
     saved["metric"] = saved["metric"].map(metric_label)
     columns = ["study", "dataset", "run", "saved_method", "metric", "score", "sd", "published"]
     return saved[[*columns, "skill", "commit", "experiment", "differing_parameters"]]

@@ -43,7 +43,7 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     >>> flattened({"grid": {"k": [8]}, "seed": 0})
     {'grid.k': [8], 'seed': 0}
     """
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         nested = isinstance(value, Mapping)
         flat |= flattened(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

@@ -56,6 +56,7 @@ def _plot(rows: pd.DataFrame) -> bytes:
     metrics = " or ".join(map(metric_label, rows["metric"].unique()))
     by_score.set(xlabel=f"Held-out {metrics} (bar: SD over folds)", ylim=(len(saved) - 0.5, -0.5))
     by_skill.set(xlabel="Skill (0 is the baseline, 1 is perfect)")
+    by_score.locator_params(axis="x", nbins=6)
     figure.legend(loc="outside upper center", ncols=4, reverse=True)
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -47,8 +47,10 @@ class Store:
         """The study's experiment, which is made or restored if need be."""
         experiment = self.client.get_experiment_by_name(study)
         if experiment is None:
-            folder = self.database and (self.database.parent / ARTIFACT_FOLDER / study).as_uri()
-            return self.client.create_experiment(study, artifact_location=folder)
+            if self.database is None:
+                return self.client.create_experiment(study)
+            folder = self.database.parent / ARTIFACT_FOLDER / study
+            return self.client.create_experiment(study, artifact_location=folder.as_uri())
         if experiment.lifecycle_stage != "active":
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
@@ -60,7 +62,8 @@ class Store:
 
     def search(self, experiment_ids: list[str], condition: str) -> list[Any]:
         """Every run that meets a condition, oldest first."""
-        runs, token = [], None
+        runs: list[Any] = []
+        token = None
         while experiment_ids:
             page = self.client.search_runs(
                 experiment_ids, condition, order_by=["start_time ASC"], page_token=token

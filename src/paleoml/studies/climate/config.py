@@ -146,7 +146,7 @@ class ForestGrid(Grid):
     """Extra trees on complete and on thinned lists."""
 
     trees: list[Annotated[int, Field(ge=1, le=2000)]] = Field(default=[80])
-    complete_weight: list[Share] = Field(default=[0, 0.25, 0.5, 1])
+    complete_weight: list[Share] = Field(default=[0.25, 0.5, 0.75, 1])
 
 
 class TraitForestGrid(ForestGrid):
