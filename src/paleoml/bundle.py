@@ -11,7 +11,7 @@ import pandas as pd
 
 from paleoml import storage
 from paleoml.errors import PaleomlError, listed, suggestion
-from paleoml.folders import content_hash
+from paleoml.folders import content_hash, require_elsewhere
 from paleoml.manifest import FORMAT, FORMAT_VERSION, Manifest
 from paleoml.study import find_study
 
@@ -123,6 +123,7 @@ class Bundle:
 
 def require_replaceable(folder: Path) -> None:
     """Refuse a destination where writing a bundle would lose anything but an older bundle."""
+    require_elsewhere(folder)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     try:

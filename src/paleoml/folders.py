@@ -19,8 +19,7 @@ _SCRATCH = ".partial-"
 def replacing(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `target` if the block succeeds."""
     target = target.resolve()
-    if Path.cwd().is_relative_to(target):
-        raise PaleomlError("The working folder cannot be replaced. Name a new folder inside it.")
+    require_elsewhere(target)
     with _scratch_beside(target) as scratch:
         draft = scratch / "new"
         draft.mkdir()
@@ -43,6 +42,12 @@ def replacing_file(target: Path) -> Iterator[Path]:
         yield draft / target.name
         for file in draft.iterdir():
             file.replace(target.parent / file.name)
+
+
+def require_elsewhere(folder: Path) -> None:
+    """Refuse to replace the folder that the user is standing in."""
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise PaleomlError("The working folder cannot be replaced. Name a new folder inside it.")
 
 
 def require_empty(folder: Path) -> None:

@@ -40,7 +40,7 @@ def _require_writable(out: Path, inputs: list[Path], bundle: Bundle) -> None:
     if out.is_dir():
         raise PaleomlError(f"{out} is a folder. Give --out the name of a file.")
     own = [bundle.folder / name for name in ("manifest.json", *bundle.manifest.files)]
-    read = [file for path in inputs for file in (path.iterdir() if path.is_dir() else [path])]
-    read = [path for path in read if path in inputs or path.suffix.lower() != ".csv"]
-    if out.resolve() in {path.resolve() for path in own + read}:
+    # In a folder of meshes or bands, a table can only be an earlier answer.
+    inside = [file for path in inputs for file in path.glob("*") if file.suffix != ".csv"]
+    if out.resolve() in {path.resolve() for path in own + inputs + inside}:
         raise PaleomlError(f"Writing {out} would overwrite an input. Give --out another name.")

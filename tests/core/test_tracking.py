@@ -10,7 +10,9 @@ import pytest
 import paleoml
 from paleoml.cli.main import main
 from paleoml.folders import file_hashes
-from paleoml.tracking.store import open_store
+from paleoml.tracking.records import Record, cell_records
+from paleoml.tracking.runs import log_cells
+from paleoml.tracking.store import Store, open_store
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,32 @@ def test_two_first_runs_at_once_log_the_bundle_once(logged, project, tiny_bundle
     assert {cell.data.tags["mlflow.parentRunId"] for cell in cells} == {parent.info.run_id}
     scores = sorted(cell.data.metrics["score"] for cell in cells)
     assert scores == pytest.approx(sorted(tiny_bundle.trials["score"]))
+
+
+def test_cells_written_in_bulk_equal_those_of_mlflows_client(project, tiny_bundle):
+    cells = [*cell_records(tiny_bundle), Record("broken", {"error": "why"}, {}, {}, "FAILED")]
+
+    def logged_by(store, parent):
+        (experiment,) = store.study_experiments()
+        log_cells(store, experiment, parent, cells)
+        found = {}
+        for run in store.search([experiment], f"tags.`mlflow.parentRunId` = '{parent}'"):
+            info, data = run.info, run.data.to_dictionary()
+            del data["tags"]["mlflow.parentRunId"]
+            folds = store.client.get_metric_history(info.run_id, "fold_score")
+            place = info.artifact_uri.replace(info.run_id, "")
+            found[info.run_name] = (
+                info.status,
+                place,
+                data,
+                sorted((f.step, f.value) for f in folds),
+            )
+        return found
+
+    with open_store() as store:
+        in_bulk = logged_by(store, "a")
+        assert in_bulk == logged_by(Store(store.client, None), "b")
+    assert len(in_bulk) == len(cells)
 
 
 def test_a_copied_project_never_touches_its_old_place(logged, project, other_bundle):

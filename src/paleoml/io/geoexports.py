@@ -29,9 +29,10 @@ def write_cog(
     path: Path, values: NDArray, grid: Grid, name: str, *, nodata: int, scale: float = 1
 ) -> None:
     """Write one band of integers as a cloud-optimised GeoTIFF."""
-    # By default GDAL would keep a second copy of the image in its cache.
+    # By default GDAL would keep a second copy of the image in its cache, and would compress
+    # the overviews that it is about to read back.
     with (
-        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, COG_TMP_COMPRESSION="NONE"),
         rasterio.open(
             path,
             "w",

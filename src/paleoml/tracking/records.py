@@ -31,7 +31,7 @@ class Record:
     tags: dict[str, str]
     parameters: dict[str, str]
     metrics: dict[str, list[float]]
-    failed: bool = False
+    status: str = "FINISHED"
 
 
 def parent_record(bundle: Bundle) -> Record:
@@ -67,7 +67,7 @@ def cell_records(bundle: Bundle) -> Iterator[Record]:
             tags=tags | {"method": method} | ({"error": error[:_LONGEST_VALUE]} if failed else {}),
             parameters=_parameters(parameters | {"method": method}),
             metrics=_metrics(metrics),
-            failed=failed,
+            status="FAILED" if failed else "FINISHED",
         )
 
 

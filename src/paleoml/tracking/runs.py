@@ -6,6 +6,7 @@ import logging
 import socket
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
@@ -13,7 +14,7 @@ from paleoml.bundle import Bundle
 from paleoml.errors import PaleomlError
 from paleoml.places import home
 from paleoml.study import find_study
-from paleoml.tracking import records, registry
+from paleoml.tracking import bulk, records, registry
 from paleoml.tracking.records import BUNDLE_TAG, EXPERIMENT_TAG, KIND_TAG, WRITER_TAG, Record
 from paleoml.tracking.store import Store, open_store
 
@@ -40,9 +41,12 @@ def log_bundles(bundles: Sequence[Bundle]) -> int:
 
 def log_cells(store: Store, experiment_id: str, parent_id: str, cells: Iterable[Record]) -> None:
     """Log a child run for each grid cell."""
-    for record in cells:
-        run_id = _start(store, experiment_id, record, {_PARENT_TAG: parent_id})
-        store.client.set_terminated(run_id, "FAILED" if record.failed else "FINISHED")
+    children = [replace(cell, tags=cell.tags | {_PARENT_TAG: parent_id}) for cell in cells]
+    if store.database is not None:
+        bulk.insert_runs(store.database, store.client.get_experiment(experiment_id), children)
+        return
+    for child in children:
+        store.client.set_terminated(_start(store, experiment_id, child), child.status)
 
 
 def _log_bundle(store: Store, bundle: Bundle) -> bool:
@@ -58,7 +62,9 @@ def _log_bundle(store: Store, bundle: Bundle) -> bool:
 def _write_runs(store: Store, experiment_id: str, bundle: Bundle) -> str:
     """The parent is finished last, which is what marks the bundle as logged."""
     client, manifest = store.client, bundle.manifest
-    run_id = _start(store, experiment_id, records.parent_record(bundle), {WRITER_TAG: _writer()})
+    parent = records.parent_record(bundle)
+    parent.tags[WRITER_TAG] = _writer()
+    run_id = _start(store, experiment_id, parent)
     dataset = Dataset(bundle.name, manifest.data_hash, "paleoml", json.dumps(manifest.data))
     client.log_inputs(
         run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])]
@@ -76,8 +82,8 @@ def _write_runs(store: Store, experiment_id: str, bundle: Bundle) -> str:
     return first
 
 
-def _start(store: Store, experiment_id: str, record: Record, tags: dict[str, str]) -> str:
-    run = store.client.create_run(experiment_id, tags=record.tags | tags, run_name=record.name)
+def _start(store: Store, experiment_id: str, record: Record) -> str:
+    run = store.client.create_run(experiment_id, tags=record.tags, run_name=record.name)
     now_ms = int(time.time() * 1000)
     store.client.log_batch(
         run.info.run_id,

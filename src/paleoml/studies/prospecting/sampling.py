@@ -43,14 +43,20 @@ def chips_at(scene: Scene, rows: NDArray, columns: NDArray) -> Chips:
     """The chips around some pixels of the scene. A masked pixel's bands are NaN."""
     n_layers = len(scene.bands) + (scene.elevation is not None)
     chips = np.empty((n_layers, 3, 3, len(rows)), dtype=np.float32)
-    for strip in scene.strips():
-        inside = np.flatnonzero((rows >= strip.row_off) & (rows < strip.row_off + strip.height))
-        # Closing the files after each strip frees GDAL's cache of decoded tiles.
-        with scene.reader() as reader:
-            for at in inside:
-                block = reader.read(Window(int(columns[at]), int(rows[at]), 1, 1), halo=1)
-                chips[..., at] = block.values(slice(None), slice(None))
+    strips = np.searchsorted([strip.row_off for strip in scene.strips()], rows, side="right")
+    groups = [np.flatnonzero(strips == strip) for strip in np.unique(strips)]
+    pixels = [np.column_stack([columns[group], rows[group]]).tolist() for group in groups]
+    found = parallel.run(partial(_read_chips, scene), pixels, threads=True)
+    for group, some in zip(groups, found, strict=True):
+        chips[..., group] = some
     return chips
+
+
+def _read_chips(scene: Scene, pixels: list[list[int]]) -> Chips:
+    # Closing the files after each strip frees GDAL's cache of decoded tiles.
+    with scene.reader() as reader:
+        blocks = [reader.read(Window(column, row, 1, 1), halo=1) for column, row in pixels]
+    return np.stack([block.values(slice(None), slice(None)) for block in blocks], axis=-1)
 
 
 def _sample_strip(scene: Scene, rate: float, strip: Window) -> Sample:
