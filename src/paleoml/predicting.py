@@ -6,7 +6,7 @@ from typing import Any
 
 from paleoml.bundle import Bundle
 from paleoml.configuration import build
-from paleoml.errors import PaleomlError
+from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.folders import replacing_file
 from paleoml.io.exports import write_table
 from paleoml.results import Prediction
@@ -18,6 +18,11 @@ def predict(
 ) -> Prediction:
     """Predict for `source`, and write the answers to `out` if it is given."""
     study = find_study(bundle.manifest.study)
+    own = study.config.PredictOptions.model_fields
+    if foreign := [name for name in options if name not in own]:
+        raise PaleomlError(
+            f"A {study.name} model has no option {listed(foreign)}. {suggestion(foreign[0], own)}"
+        )
     checked = build(study.config.PredictOptions, options)
     if not source.exists():
         raise PaleomlError(f"There is no file or folder {source}. Check its name.")

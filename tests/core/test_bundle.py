@@ -4,6 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ import paleoml
 from paleoml import PaleomlError, bundling
 from paleoml.cli.main import main
 from paleoml.folders import content_hash, file_hashes
+from paleoml.io.geoexports import write_cog
+from paleoml.io.rasters import open_scene
 
 
 @pytest.fixture
@@ -135,3 +138,11 @@ def test_users_text_stays_text_in_the_page_and_the_tables(tiny_bundle, browser_p
     tables = "".join(path.read_text() for path in tiny_bundle.folder.glob("tables/*.csv"))
     assert tables.count("=1+1") > 0
     assert ",=1+1" not in tables and "\n=1+1" not in tables
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="This system has no /dev/full.")
+def test_a_full_disk_is_recognised_when_writing_a_raster(tmp_path):
+    grid = open_scene(paleoml.example("simulated-prospecting", tmp_path / "s") / "image.tif").grid
+    with pytest.raises(OSError) as raised:
+        write_cog(Path("/dev/full"), np.ones((grid.height, grid.width), "u1"), grid, "x", nodata=0)
+    assert raised.value.errno == errno.ENOSPC

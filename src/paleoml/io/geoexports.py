@@ -29,27 +29,25 @@ def write_cog(
     path: Path, values: NDArray, grid: Grid, name: str, *, nodata: int, scale: float = 1
 ) -> None:
     """Write one band of integers as a cloud-optimised GeoTIFF."""
+    options = {"compress": "deflate", "level": 1, "overview_resampling": "nearest"}
     # By default GDAL would keep a second copy of the image in its cache, and would compress
     # the overviews that it is about to read back.
-    with (
-        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, COG_TMP_COMPRESSION="NONE"),
-        rasterio.open(
-            path,
-            "w",
+    settings = rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, COG_TMP_COMPRESSION="NONE")
+    # Python does the writing, because GDAL does not report a full disk as one.
+    with settings, rasterio.MemoryFile() as encoded:
+        with encoded.open(
             driver="COG",
             count=1,
             dtype=values.dtype,
             nodata=nodata,
-            compress="deflate",
-            level=1,
-            overview_resampling="nearest",
             num_threads=parallel.job_count(),
             bigtiff="if_safer",
+            **options,
             **grid.profile,
-        ) as target,
-    ):
-        target.write(values[None])
-        target.descriptions, target.scales = (name,), (scale,)
+        ) as target:
+            target.write(values[None])
+            target.descriptions, target.scales = (name,), (scale,)
+        path.write_bytes(encoded.getbuffer())
 
 
 def outlines_in_wgs84(outlines: Sequence[Outline], grid: Grid) -> list[Outline]:
