@@ -28,7 +28,7 @@ def start_up(bench: Bench) -> None:
     """Help and a mistake, beside importing pandas."""
 
     def best(*words: str) -> Timing:
-        return min((bench.command(words) for _ in range(5)), key=lambda timing: timing.seconds)
+        return bench.best_command(words, 5)
 
     pandas = best(sys.executable, "-c", "import pandas")
     bench.record("paleoml --help", best("paleoml", "--help"), pandas, "plain: import pandas")

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import shutil
+import sys
+from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -23,9 +25,9 @@ NEW_INPUT = {
 }
 
 
-def run(bench: Bench) -> None:
+def run(bench: Bench, studies: Iterable[str] = STUDIES) -> None:
     """Measure each study at each size."""
-    for study in STUDIES:
+    for study in studies:
         for scale in (1, 10):
             workflow(bench, study, scale)
 
@@ -39,6 +41,9 @@ def workflow(bench: Bench, study: str, scale: int) -> None:
     config = data / "config.yaml"
     config.write_text(json.dumps(Project(ROOT).dataset(study, f"simulated-{study}").entry))
     new, out = data / NEW_INPUT[study], "scores.tif" if study == "prospecting" else "answers.csv"
+    layers = {"mask": data / "quality.tif", "elevation": data / "elevation.tif"}
+    layers = layers if study == "prospecting" else {}
+    options = [f"--{option}={path}" for option, path in layers.items()]
     by_command, by_api, project = (folder / name for name in ("command", "api", "project"))
     name = f"{study} x{scale}"
 
@@ -47,13 +52,13 @@ def workflow(bench: Bench, study: str, scale: int) -> None:
     bench.record(
         f"{name}: train, command", command("train", study, "--config", config, "--out", "m")
     )
-    bench.record(f"{name}: predict, command", command("predict", "m", new, "--out", out))
+    bench.record(f"{name}: predict, command", command("predict", "m", new, "--out", out, *options))
 
     by_api.mkdir()
     with contextlib.chdir(by_api):
         train = partial(paleoml.train, study, config=config, out="m")
         bench.record(f"{name}: train, Python", bench.call(train))
-        predict = partial(paleoml.predict, "m", new, out)
+        predict = partial(paleoml.predict, "m", new, out, **layers)
         bench.record(f"{name}: predict, Python", bench.call(predict))
 
     bench.paleoml("init", project)
@@ -63,4 +68,4 @@ def workflow(bench: Bench, study: str, scale: int) -> None:
 
 
 if __name__ == "__main__":
-    main(run)
+    main(partial(run, studies=sys.argv[1:] or STUDIES))

@@ -62,6 +62,10 @@ class Bench:
                 raise RuntimeError(f"{arguments} failed:\n{output.read().decode()}")
         return Timing(seconds, peak / 1e6)
 
+    def best_command(self, arguments: Sequence[object], repeats: int) -> Timing:
+        """The quickest of several runs, for a program too short to time once."""
+        return min((self.command(arguments) for _ in range(repeats)), key=lambda t: t.seconds)
+
     def paleoml(self, *arguments: object, cwd: Path | None = None) -> Timing:
         """Time the command line."""
         return self.command([sys.executable, "-m", "paleoml", *arguments], cwd)
@@ -74,7 +78,7 @@ class Bench:
             "peak_mb": round(ours.peak_mb) if ours.peak_mb else None,
             "plain_seconds": round(plain.seconds, 3) if plain else None,
             "plain_peak_mb": round(plain.peak_mb) if plain and plain.peak_mb else None,
-            "times_faster": round(plain.seconds / ours.seconds, 1) if plain else None,
+            "times_faster": float(f"{plain.seconds / ours.seconds:.3g}") if plain else None,
             "note": note or None,
         }
         self.rows.append(row)

@@ -1,5 +1,6 @@
 """All parallel work, on this machine's cores or on a Dask cluster, with its progress bars."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -65,9 +67,10 @@ def stream(
         prefer="threads" if threads else "processes",
         return_as="generator",
     )
+    folder = Path.cwd()
     # Threads share the BLAS limit, so it is held here until the last of them is done.
     with single_threaded(), warnings.catch_warnings():
-        outcomes = pool(delayed(_run_task)(function, task) for task in tasks)
+        outcomes = pool(delayed(_run_task)(function, task, folder) for task in tasks)
         yield from tqdm(
             outcomes,
             desc=label,
@@ -101,7 +104,10 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _run_task(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+def _run_task(function: Callable[[Task], Outcome], task: Task, folder: Path) -> Outcome:
+    # A worker outlives the folder it started in, where relative paths would name other files.
+    if folder.is_dir():
+        os.chdir(folder)
     token = _JOBS.set(1)
     try:
         with single_threaded():

@@ -1,6 +1,7 @@
 import os
 import time
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,15 @@ from paleoml import PaleomlError, parallel
 def test_results_keep_their_order(threads):
     with parallel.workers(2):
         assert parallel.run(partial(pow, 2), range(9), threads=threads) == [2**n for n in range(9)]
+
+
+def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        Path("file").write_text(name)
+        with parallel.workers(2):
+            assert parallel.run(Path.read_text, [Path("file")] * 4) == [name] * 4
 
 
 def test_a_scheduler_that_does_not_answer_is_named(free_port, monkeypatch):
