@@ -4,7 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -140,9 +140,9 @@ def test_users_text_stays_text_in_the_page_and_the_tables(tiny_bundle, browser_p
     assert ",=1+1" not in tables and "\n=1+1" not in tables
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="This system has no /dev/full.")
-def test_a_full_disk_is_recognised_when_writing_a_raster(tmp_path):
+def test_a_full_disk_is_recognised_before_writing_a_raster(tmp_path, monkeypatch):
     grid = open_scene(paleoml.example("simulated-prospecting", tmp_path / "s") / "image.tif").grid
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1000))
     with pytest.raises(OSError) as raised:
-        write_cog(Path("/dev/full"), np.ones((grid.height, grid.width), "u1"), grid, "x", nodata=0)
+        write_cog(tmp_path / "x.tif", np.ones((grid.height, grid.width), "u1"), grid, "x", nodata=0)
     assert raised.value.errno == errno.ENOSPC

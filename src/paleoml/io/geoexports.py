@@ -3,9 +3,11 @@
 The tables of places have ``name``, ``lon`` and ``lat`` in WGS84, and any other columns.
 """
 
+import errno
 import html
 import json
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -23,6 +25,7 @@ from paleoml.io.grids import Grid
 Outline = list[list[NDArray[np.float64]]]
 
 _CACHE_BYTES = 32_000_000
+_HEADER_BYTES = 100_000
 
 
 def write_cog(
@@ -33,9 +36,14 @@ def write_cog(
     # By default GDAL would keep a second copy of the image in its cache, and would compress
     # the overviews that it is about to read back.
     settings = rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, COG_TMP_COMPRESSION="NONE")
-    # Python does the writing, because GDAL does not report a full disk as one.
-    with settings, rasterio.MemoryFile() as encoded:
-        with encoded.open(
+    # GDAL does not report a full disk as one.
+    if shutil.disk_usage(path.parent).free < 2 * values.nbytes + _HEADER_BYTES:
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+    with (
+        settings,
+        rasterio.open(
+            path,
+            "w",
             driver="COG",
             count=1,
             dtype=values.dtype,
@@ -44,10 +52,10 @@ def write_cog(
             bigtiff="if_safer",
             **options,
             **grid.profile,
-        ) as target:
-            target.write(values[None])
-            target.descriptions, target.scales = (name,), (scale,)
-        path.write_bytes(encoded.getbuffer())
+        ) as target,
+    ):
+        target.write(values[None])
+        target.descriptions, target.scales = (name,), (scale,)
 
 
 def outlines_in_wgs84(outlines: Sequence[Outline], grid: Grid) -> list[Outline]:
