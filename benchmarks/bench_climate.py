@@ -10,16 +10,16 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from paleoml.configuration import configure
+from paleoml.core.configuration import configure
 from paleoml.datasets.simulated import climate
 from paleoml.studies.climate.candidates import list_candidates
-from paleoml.studies.climate.data import load
 from paleoml.studies.climate.evaluation import Design, Evaluation
-from paleoml.studies.climate.forests import even_weights
-from paleoml.studies.climate.lists import part_of, ratio
+from paleoml.studies.climate.inputs.data import load
+from paleoml.studies.climate.methods.forests import even_weights
+from paleoml.studies.climate.methods.lists import part_of, ratio
+from paleoml.studies.climate.methods.summaries import TraitSpace
 from paleoml.studies.climate.search import Search
 from paleoml.studies.climate.selection import TUNING_LISTS
-from paleoml.studies.climate.summaries import TraitSpace
 
 FILES = ("sites", "occurrences", "traits")
 

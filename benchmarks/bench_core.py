@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from harness import Bench, Timing, main
 
-from paleoml.io.tables import read_table
+from paleoml.io.tables.reader import read_table
 from paleoml.tracking.records import Record
 from paleoml.tracking.runs import log_cells
 from paleoml.tracking.store import open_store

@@ -9,13 +9,13 @@ from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.datasets.simulated import distribution as simulator
-from paleoml.io.occurrences import read_occurrences
+from paleoml.io.occurrences.reader import read_occurrences
 from paleoml.studies.distribution.config import WmfGrid
-from paleoml.studies.distribution.data import assemblages_of
-from paleoml.studies.distribution.measures import find_truths, paper_measures
-from paleoml.studies.distribution.wmf import WeightedFactorisation
+from paleoml.studies.distribution.inputs.data import assemblages_of
+from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+from paleoml.studies.distribution.paper import find_truths, paper_measures
 
 
 def our_cell(sites, truths, cell):

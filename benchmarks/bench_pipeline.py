@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import Bench, main
 
-from paleoml.study import STUDIES
+from paleoml.core.study import STUDIES
 
 ROOT = Path(__file__).resolve().parents[1]
 

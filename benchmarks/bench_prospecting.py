@@ -78,7 +78,7 @@ def _wcss_ratio(bench: Bench) -> float:
     import numpy as np
     from scipy.spatial.distance import cdist
 
-    from paleoml.io.rasters import open_scene
+    from paleoml.io.geo.rasters import open_scene
 
     scene = open_scene(bench.folder / "image.tif", mask=bench.folder / "quality.tif")
     both = [np.load(bench.folder / f"{whose}_centres.npy") for whose in ("our", "plain")]

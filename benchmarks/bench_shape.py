@@ -13,18 +13,19 @@ import numpy as np
 from harness import Bench, Timing, main
 from scipy.spatial.distance import cdist
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.datasets.simulated import shape as simulated
-from paleoml.splits import holdouts
-from paleoml.studies.shape import features, suite
+from paleoml.modelling.folds import holdouts
+from paleoml.studies.shape import features
 from paleoml.studies.shape.candidates import grid_cells
 from paleoml.studies.shape.config import TOPOLOGICAL, Features, Inputs, Settings
-from paleoml.studies.shape.data import load
 from paleoml.studies.shape.evaluation import Problem, evaluate
-from paleoml.studies.shape.kernels import block
-from paleoml.studies.shape.signatures import compare
-from paleoml.studies.shape.transport import Ladder, wasserstein
-from paleoml.studies.shape.variational import VariationalMKL, fit_together
+from paleoml.studies.shape.inputs import suite
+from paleoml.studies.shape.inputs.data import load
+from paleoml.studies.shape.methods.kernels import block
+from paleoml.studies.shape.methods.signatures import compare
+from paleoml.studies.shape.methods.transport import Ladder, wasserstein
+from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
 
 VERTICES = 40_000
 

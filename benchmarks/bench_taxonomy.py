@@ -19,15 +19,15 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.datasets.simulated.taxonomy import write
 from paleoml.studies.taxonomy.config import PUBLISHED, Inputs, Settings
-from paleoml.studies.taxonomy.data import load
-from paleoml.studies.taxonomy.ranks import encode_names
+from paleoml.studies.taxonomy.inputs.data import load
+from paleoml.studies.taxonomy.inputs.ranks import encode_names
+from paleoml.studies.taxonomy.inputs.traits import count_states
 from paleoml.studies.taxonomy.sample import Sample
 from paleoml.studies.taxonomy.search import search, train_without
 from paleoml.studies.taxonomy.training import grid_cells
-from paleoml.studies.taxonomy.traits import count_states
 
 # Trait selection is off on both sides: scikit-learn has no step that does it.
 SETTINGS = Settings(repeats=1, selection={"max_correlation": 1, "cumulative_importance": 1})

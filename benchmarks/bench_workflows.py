@@ -12,8 +12,8 @@ from pathlib import Path
 from harness import Bench, main
 
 import paleoml
+from paleoml.core.study import STUDIES
 from paleoml.project.layout import Project
-from paleoml.study import STUDIES
 
 ROOT = Path(__file__).resolve().parents[1]
 NEW_INPUT = {

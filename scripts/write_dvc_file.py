@@ -4,8 +4,9 @@ import ast
 from functools import cache
 from pathlib import Path
 
-from paleoml.project import graph
 from paleoml.study import STUDIES
+
+from paleoml.project import graph
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "src"

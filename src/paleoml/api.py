@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from paleoml.bundle import Bundle
-    from paleoml.results import Prediction
+    from paleoml.bundle.reading import Bundle
+    from paleoml.core.results import Prediction
     from paleoml.validation.outcome import ValidationReport
 
 Place = Path | str
@@ -51,13 +51,13 @@ def train(
     **inputs
         The study's files and columns, named as on the command line.
     """
-    from paleoml.configuration import configure
+    from paleoml.core.configuration import configure
 
     named = {"method": method, "seed": seed}
     changes = dict(settings or {}) | {key: got for key, got in named.items() if got is not None}
     configuration = configure(study, config, changes, inputs)
 
-    from paleoml import parallel, pipeline
+    from paleoml.core import parallel, pipeline
 
     with parallel.workers(jobs, scheduler):
         bundle = pipeline.train(configuration, Path(out), name)
@@ -76,7 +76,7 @@ def validate(
     **inputs: Any,
 ) -> "ValidationReport":
     """Check a data set as `train` would. Anything that would stop training is raised."""
-    from paleoml.configuration import configure
+    from paleoml.core.configuration import configure
     from paleoml.validation.gate import load_and_check
 
     _, report = load_and_check(configure(study, config, settings, inputs))
@@ -86,7 +86,7 @@ def validate(
 
 def load(folder: Place) -> "Bundle":
     """Open a bundle."""
-    from paleoml.bundle import Bundle
+    from paleoml.bundle.reading import Bundle
 
     return Bundle(folder)
 
@@ -99,7 +99,7 @@ def predict(
     The answers are in the result's ``table``, and are written to `out` if it is given. An image
     has no table, so it needs `out`.
     """
-    from paleoml import predicting
+    from paleoml.core import predicting
 
     opened = load(bundle) if isinstance(bundle, Path | str) else bundle
     return predicting.predict(opened, Path(source), Path(out) if out else None, options)
@@ -107,8 +107,8 @@ def predict(
 
 def example(name: str, folder: Place) -> Path:
     """Write a simulated or published data set's input files into a new or empty folder."""
+    from paleoml.core.folders import require_empty
     from paleoml.datasets.fetching import write_dataset
-    from paleoml.folders import require_empty
 
     require_empty(Path(folder))
     write_dataset(name, Path(folder))
@@ -126,7 +126,7 @@ def sync(*bundles: Place) -> int:
 
 def compare(study: str | None = None, dataset: str | None = None) -> "pd.DataFrame":
     """The tracked runs' methods, ranked by their skill over the baseline."""
-    from paleoml.comparison import ranking
+    from paleoml.tracking.comparison import ranking
     from paleoml.tracking.history import finished_runs
 
     return ranking(finished_runs(study, dataset))

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from paleoml import predicting
-from paleoml.bundle import Bundle
+from paleoml.bundle.reading import Bundle
+from paleoml.core import predicting
 from paleoml.errors import PaleomlError
 
 INPUT = "input"

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 from sklearn.model_selection import BaseCrossValidator
 
-from paleoml.spatial import EARTH_RADIUS_KM, unit_vectors
+from paleoml.modelling.spatial import EARTH_RADIUS_KM, unit_vectors
 
 
 class BufferedSpatialKFold(BaseCrossValidator):

@@ -5,7 +5,7 @@ import pytest
 from paleoml.cli.commands import COMMANDS
 from paleoml.cli.main import main
 from paleoml.cli.parser import build_parser
-from paleoml.study import STUDIES
+from paleoml.core.study import STUDIES
 
 HELP_PAGES = ["", *COMMANDS] + [
     f"{command} {study}" for command in ("train", "validate", "add") for study in STUDIES

@@ -3,9 +3,9 @@
 import pytest
 
 import paleoml
-from paleoml.folders import file_hashes
+from paleoml.core.folders import file_hashes
+from paleoml.core.study import STUDIES
 from paleoml.project.layout import Project
-from paleoml.study import STUDIES
 
 SMALLER = {"shape": {"points": 300, "splits": 4}, "taxonomy": {"repeats": 1}}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from paleoml import PaleomlError
-from paleoml.configuration import configure
+from paleoml.core.configuration import configure
 
 FILES = {"occurrences": "now.csv"}
 

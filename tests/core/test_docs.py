@@ -8,7 +8,7 @@ import pytest
 from nbclient import NotebookClient
 
 import paleoml
-from paleoml.study import STUDIES
+from paleoml.core.study import STUDIES
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

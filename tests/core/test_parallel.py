@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from paleoml import PaleomlError, parallel
+from paleoml import PaleomlError
+from paleoml.core import parallel
 
 
 @pytest.mark.parametrize("threads", [False, True])

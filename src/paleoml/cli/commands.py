@@ -9,7 +9,7 @@ from paleoml import api
 from paleoml.errors import PaleomlError, listed
 
 if TYPE_CHECKING:
-    from paleoml.bundle import Bundle
+    from paleoml.bundle.reading import Bundle
     from paleoml.validation.outcome import ValidationReport
 
 
@@ -24,6 +24,7 @@ def train(arguments: Namespace) -> None:
         track=not arguments.no_track,
         **_configuration(arguments),
     )
+    _say_each("Read", bundle.manifest.validation.account)
     _say_each("Warning", bundle.manifest.validation.warnings)
     _say_each("Note", bundle.manifest.notes)
     _say_trained(bundle)
@@ -31,10 +32,11 @@ def train(arguments: Namespace) -> None:
 
 def validate(arguments: Namespace) -> None:
     """Check any files."""
-    from paleoml.parallel import workers
+    from paleoml.core.parallel import workers
 
     with workers(arguments.jobs, arguments.scheduler):
         report = api.validate(arguments.study, **_configuration(arguments))
+    _say_each("Read", report.account)
     _say_each("Warning", report.warnings)
     print(f"{_passed(report)} Nothing was written.")
 
@@ -42,12 +44,13 @@ def validate(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     """Predict from a bundle."""
     from paleoml.cli.options import given_inputs
-    from paleoml.parallel import workers
+    from paleoml.core.parallel import workers
 
     with workers(arguments.jobs, arguments.scheduler):
         prediction = api.predict(
             arguments.bundle, arguments.source, arguments.out, **given_inputs(arguments)
         )
+    _say_each("Read", prediction.account)
     _say_each("Note", prediction.notes)
     table, tally = prediction.table, ""
     if table is not None and "status" in table:
@@ -101,9 +104,9 @@ def report(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     """Rank the tracked runs."""
-    from paleoml import comparison
-    from paleoml.places import home
+    from paleoml.core.places import home
     from paleoml.report.comparing import write_comparison
+    from paleoml.tracking import comparison
     from paleoml.tracking.history import finished_runs
 
     runs = finished_runs(arguments.study, arguments.dataset)
@@ -166,7 +169,7 @@ def stage(arguments: Namespace) -> None:
 
 def _configuration(arguments: Namespace) -> dict[str, Any]:
     from paleoml.cli.options import given_inputs
-    from paleoml.configuration import parse_yaml
+    from paleoml.core.configuration import parse_yaml
 
     settings = {}
     for assignment in arguments.set:
@@ -190,7 +193,7 @@ def _say_each(kind: str, items: Iterable[object]) -> None:
 
 
 def _say_trained(bundle: "Bundle") -> None:
-    from paleoml.wording import metric_label, score_text
+    from paleoml.report.wording import metric_label, score_text
 
     manifest = bundle.manifest
     simulated = " on simulated data" if manifest.simulated else ""

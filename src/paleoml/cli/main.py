@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from paleoml.cli.parser import build_parser
-from paleoml.credentials import redact
+from paleoml.core.credentials import redact
 from paleoml.errors import PaleomlError
 
 DEBUG_VARIABLE = "PALEOML_DEBUG"

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from paleoml.config import Section
+from paleoml.core.config import Section
 
 INPUT_PREFIX = "input:"
 

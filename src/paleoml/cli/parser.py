@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
+from paleoml.core.study import STUDIES, Study
 from paleoml.errors import suggestion
-from paleoml.study import STUDIES, Study
 
 
 class Parser(argparse.ArgumentParser):

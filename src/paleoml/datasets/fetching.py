@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 import pooch
 
-from paleoml.credentials import redact
+from paleoml.core.credentials import redact
+from paleoml.core.folders import replacing
+from paleoml.core.study import STUDIES
 from paleoml.datasets.source import Source, record_source
 from paleoml.errors import PaleomlError, suggestion
-from paleoml.folders import replacing
-from paleoml.study import STUDIES
 
 ORIGIN = "https://raw.githubusercontent.com"
 MIRROR_VARIABLE = "PALEOML_DATA_MIRROR"

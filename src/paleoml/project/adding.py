@@ -10,11 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from paleoml.configuration import Configuration, configure
+from paleoml.core.configuration import Configuration, configure
+from paleoml.core.folders import replacing, replacing_file
 from paleoml.datasets.fetching import published_names
 from paleoml.datasets.source import record_source, source_of
 from paleoml.errors import PaleomlError
-from paleoml.folders import replacing, replacing_file
 from paleoml.project.layout import PARAMS, Dataset, Project
 from paleoml.project.versioning import open_repo
 from paleoml.validation.gate import companions, load_and_check

@@ -5,11 +5,11 @@ from pathlib import Path
 from dulwich.repo import Repo as GitRepo
 from dvc.repo import Repo
 
+from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError, listed
 from paleoml.project import graph
 from paleoml.project.layout import PARAMS
 from paleoml.project.versioning import dvc_errors
-from paleoml.study import STUDIES
 
 _IGNORED = """\
 # DVC keeps these; Git keeps dvc.lock and the .dvc files that point to them.

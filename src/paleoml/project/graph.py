@@ -7,8 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from paleoml.core.study import STUDIES, Study
 from paleoml.project.layout import OVERVIEW, PARAMS, Dataset
-from paleoml.study import STUDIES, Study
 
 CodeOf = Callable[[str, str], list[str]]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from paleoml.configuration import Configuration, configure, read_yaml
+from paleoml.core.configuration import Configuration, configure, read_yaml
+from paleoml.core.places import enclosing_project
+from paleoml.core.study import STUDIES, find_study
 from paleoml.errors import PaleomlError, suggestion
-from paleoml.places import enclosing_project
-from paleoml.study import STUDIES, find_study
 
 PARAMS = "params.yaml"
 OVERVIEW = Path("reports/index.html")

@@ -4,14 +4,14 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from paleoml.bundle import Bundle
+from paleoml.bundle.reading import Bundle
+from paleoml.core.folders import replacing_file
+from paleoml.core.places import state_folder
+from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError
-from paleoml.folders import replacing_file
-from paleoml.places import state_folder
 from paleoml.project.layout import OVERVIEW, PARAMS, Dataset, Project
 from paleoml.project.stages import recorded_validation
 from paleoml.report.pages import render
-from paleoml.study import STUDIES
 from paleoml.validation.gate import data_hashes
 from paleoml.validation.outcome import ValidationReport
 

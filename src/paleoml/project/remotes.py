@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from paleoml.credentials import redact
+from paleoml.core.credentials import redact
 from paleoml.project.layout import Project
 from paleoml.project.versioning import open_repo
 

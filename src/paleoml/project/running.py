@@ -7,13 +7,13 @@ from pathlib import Path
 
 from dvc.exceptions import ReproductionError
 
-from paleoml.bundle import Bundle
+from paleoml.bundle.reading import Bundle
+from paleoml.core.study import STUDIES
 from paleoml.datasets.fetching import download, published_names
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.project.layout import PARAMS, Dataset, Project
 from paleoml.project.overview import record_skipped
 from paleoml.project.versioning import open_repo
-from paleoml.study import STUDIES
 
 
 def run_pipeline(names: Sequence[str] = ()) -> None:

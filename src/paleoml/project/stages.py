@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
-from paleoml.configuration import Configuration
+from paleoml.core.configuration import Configuration
+from paleoml.core.folders import replacing, replacing_file
 from paleoml.errors import PaleomlError
-from paleoml.folders import replacing, replacing_file
 from paleoml.project.layout import Dataset
 from paleoml.validation import gate
 from paleoml.validation.outcome import ValidationReport
 from paleoml.validation.rules import Finding
 
 if TYPE_CHECKING:
-    from paleoml.bundle import Bundle
+    from paleoml.bundle.reading import Bundle
 
 
 def validate(dataset: Dataset) -> ValidationReport:
@@ -39,8 +39,8 @@ def recorded_validation(dataset: Dataset) -> ValidationReport | None:
 
 def features(dataset: Dataset) -> None:
     """Compute and save the features of validated data."""
-    from paleoml import storage
-    from paleoml.features import compute_features
+    from paleoml.bundle import storage
+    from paleoml.core.features import compute_features
 
     configuration = dataset.configuration("inputs", "features")
     data, _ = _validated(dataset, configuration)
@@ -50,8 +50,9 @@ def features(dataset: Dataset) -> None:
 
 def train(dataset: Dataset) -> "Bundle":
     """Train on validated data, and write the bundle with DVC's metrics and plot."""
-    from paleoml import pipeline, storage
-    from paleoml.io.exports import write_csv
+    from paleoml.bundle import storage
+    from paleoml.core import pipeline
+    from paleoml.io.tables.exports import write_csv
 
     configuration = dataset.configuration()
     data, validation = _validated(dataset, configuration)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from paleoml import comparison
-from paleoml.comparison import TrackedRun
-from paleoml.folders import replacing_file
-from paleoml.io.exports import write_csv
+from paleoml.core.folders import replacing_file
+from paleoml.io.tables.exports import write_csv
 from paleoml.report.pages import render
 from paleoml.report.scores import ROLE_COLOURS
 from paleoml.report.style import new_figure, styled
-from paleoml.wording import metric_label
+from paleoml.report.wording import metric_label
+from paleoml.tracking import comparison
+from paleoml.tracking.comparison import TrackedRun
 
 _MOST_RUNS_DRAWN = 40
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from paleoml import wording
-from paleoml.bundle import Bundle
+from paleoml.bundle.reading import Bundle
+from paleoml.report import wording
 
 
 def render(template: str, **values: Any) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from paleoml.manifest import Manifest
+from paleoml.bundle.manifest import Manifest
 from paleoml.report.style import BLUE, GREY, ORANGE, SKY, Plate, new_figure
-from paleoml.wording import metric_label
+from paleoml.report.wording import metric_label
 
 ROLE_COLOURS = {"saved": BLUE, "published": ORANGE, "baseline": GREY, "candidate": SKY}
 

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 from mlflow.entities import Run
 
-from paleoml.comparison import TrackedRun
 from paleoml.errors import PaleomlError
+from paleoml.tracking.comparison import TrackedRun
 from paleoml.tracking.records import COMMIT_TAG, EXPERIMENT_TAG, KIND_TAG, SCORE_TAG_PREFIX
 from paleoml.tracking.store import open_store, store_name
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from paleoml.bundle import Bundle
-from paleoml.wording import flattened, settings_text
+from paleoml.bundle.reading import Bundle
+from paleoml.report.wording import flattened, settings_text
 
 BUNDLE_TAG = "paleoml.bundle"
 KIND_TAG = "paleoml.kind"

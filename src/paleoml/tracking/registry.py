@@ -12,9 +12,9 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from paleoml import served
-from paleoml.bundle import MANIFEST, MODEL_FILES, Bundle
-from paleoml.configuration import file_fields
-from paleoml.study import find_study
+from paleoml.bundle.reading import MANIFEST, MODEL_FILES, Bundle
+from paleoml.core.configuration import file_fields
+from paleoml.core.study import find_study
 from paleoml.tracking.store import Store
 
 ALIAS = "chosen"

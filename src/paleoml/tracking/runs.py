@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 
-from paleoml.bundle import Bundle
+from paleoml.bundle.reading import Bundle
+from paleoml.core.places import home
+from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError
-from paleoml.places import home
-from paleoml.study import find_study
 from paleoml.tracking import bulk, records, registry
 from paleoml.tracking.records import BUNDLE_TAG, EXPERIMENT_TAG, KIND_TAG, WRITER_TAG, Record
 from paleoml.tracking.store import Store, open_store

@@ -14,11 +14,11 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from paleoml.credentials import redact
+from paleoml.core.credentials import redact
+from paleoml.core.folders import replacing_file
+from paleoml.core.places import home, state_folder
+from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError
-from paleoml.folders import replacing_file
-from paleoml.places import home, state_folder
-from paleoml.study import STUDIES
 
 ARTIFACT_FOLDER = "mlruns"
 

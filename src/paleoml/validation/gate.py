@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from paleoml.configuration import Configuration
+from paleoml.core.configuration import Configuration
+from paleoml.core.folders import content_hash
 from paleoml.errors import PaleomlError
-from paleoml.folders import content_hash
+from paleoml.io import account
 from paleoml.validation.outcome import ValidationReport
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".grd", ".bil", ".asc", ".jp2", ".img")
@@ -36,17 +37,23 @@ def companions(path: Path) -> dict[str, Path]:
 
 def load_data(configuration: Configuration) -> Any:
     """The study's own reading of the input files."""
-    return configuration.study.module("data").load(configuration.inputs)
+    return _read(configuration)[0]
 
 
 def load_and_check(configuration: Configuration) -> tuple[Any, ValidationReport]:
     """The data, and what validation found in it."""
     configuration.study.require_installed()
     # Reading comes first: it refuses a wrong or oversized file sooner than hashing would.
-    data = load_data(configuration)
+    data, lines = _read(configuration)
     from paleoml.validation.engine import run_suite
 
-    report = run_suite(configuration.study.module("suite").check(data))
+    report = run_suite(configuration.study.module("inputs.suite").check(data))
     report.data = data_hashes(configuration)
     report.inputs = configuration.portable()["inputs"]
+    report.account = lines
     return data, report
+
+
+def _read(configuration: Configuration) -> tuple[Any, list[str]]:
+    with account.reading(configuration.inputs.encoding) as lines:
+        return configuration.study.module("inputs.data").load(configuration.inputs), lines

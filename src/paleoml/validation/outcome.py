@@ -18,12 +18,16 @@ class Check:
 
 @dataclass
 class ValidationReport:
-    """The checks that were run and what they found, with the files and inputs they ran on."""
+    """The checks that were run and what they found, with the files and inputs they ran on.
+
+    `account` says how the files were read.
+    """
 
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     data: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)
+    account: list[str] = field(default_factory=list)
 
     @property
     def errors(self) -> list[Finding]:

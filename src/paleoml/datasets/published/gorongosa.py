@@ -9,8 +9,8 @@ import rdata
 from affine import Affine
 
 from paleoml.datasets.source import Reference, Source
-from paleoml.io.exports import write_csv
-from paleoml.io.tables import read_table
+from paleoml.io.tables.exports import write_csv
+from paleoml.io.tables.reader import read_table
 
 SOURCE = Source(
     name="gorongosa",

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from paleoml.datasets.source import Source
-from paleoml.io.tables import read_table
+from paleoml.io.tables.reader import read_table
 
 SOURCE = Source(
     name="theropod-teeth",

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from paleoml.datasets.source import Reference, Source
-from paleoml.names import parse_name
+from paleoml.io.values.names import parse_name
 
 _ORDERS = ["Artiodactyla", "Perissodactyla", "Proboscidea", "Primates"]
 _TRAITS = ["HYP", "LOP", "HOD", "AL", "OL", "SF", "OT", "CM"]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from paleoml.studies.climate.productivity import lieth_npp
+from paleoml.studies.climate.inputs.productivity import lieth_npp
 
 _OLDEST_MA = 8
 _NICHE_WIDTH = 330

@@ -13,8 +13,8 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from paleoml.datasets.simulated.landscape import BANDS, Ground, Landscape
-from paleoml.io.exports import write_csv
-from paleoml.io.grids import Grid
+from paleoml.io.geo.grids import Grid
+from paleoml.io.tables.exports import write_csv
 
 _TILE = 256
 _SCALE, _OFFSET = 2.75e-5, -0.2  # as Landsat stores reflectance

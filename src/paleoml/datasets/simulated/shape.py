@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
-from paleoml.io.meshes import Mesh, write_mesh
+from paleoml.io.shapes.meshes import Mesh, write_mesh
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,18 @@ from typing import Any, get_args
 
 from sklearn.base import clone
 
-from paleoml.config import Grid
+from paleoml.core.config import Grid
 from paleoml.studies.climate.config import Published, Settings
-from paleoml.studies.climate.data import Modern
-from paleoml.studies.climate.forests import TaxonForest, TraitForest
-from paleoml.studies.climate.regressor import CommunityRegressor
-from paleoml.studies.climate.taxon_models import ModernAnalogue, TaxonAssemblage, WeightedAveraging
-from paleoml.studies.climate.taxon_tables import trait_positions
-from paleoml.studies.climate.trait_models import (
+from paleoml.studies.climate.inputs.data import Modern
+from paleoml.studies.climate.inputs.taxon_tables import trait_positions
+from paleoml.studies.climate.methods.forests import TaxonForest, TraitForest
+from paleoml.studies.climate.methods.regressor import CommunityRegressor
+from paleoml.studies.climate.methods.taxon_models import (
+    ModernAnalogue,
+    TaxonAssemblage,
+    WeightedAveraging,
+)
+from paleoml.studies.climate.methods.trait_models import (
     Ecometric,
     Fortelius2016,
     TraitKernel,

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 from paleoml.errors import suggestion
-from paleoml.studies.climate.regions import parse_area
+from paleoml.studies.climate.inputs.regions import parse_area
 
 EXAMPLE = "--sites sites.csv --occurrences modern.csv --traits traits.csv --target npp"
 SUMMARIES = ("mean", "spread", "extremes", "combinations")
@@ -212,7 +212,7 @@ class Settings(BaseSettings):
     grid: Grids = Grids()
 
 
-class PredictOptions(Section):
+class PredictOptions(BasePredictOptions):
     """How to read fossil localities."""
 
     traits: Path | None = Field(

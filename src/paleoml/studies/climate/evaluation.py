@@ -8,8 +8,8 @@ import pandas as pd
 
 from paleoml.errors import PaleomlError
 from paleoml.studies.climate.config import Settings, Split
-from paleoml.studies.climate.data import Data
-from paleoml.studies.climate.lists import Rows
+from paleoml.studies.climate.inputs.data import Data
+from paleoml.studies.climate.methods.lists import Rows
 from paleoml.studies.climate.search import Fold, HeldOut, Search, pair_folds, spatial_folds
 from paleoml.studies.climate.selection import TUNING_LISTS, Selection
 

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from paleoml.bundle.storage import storable
 from paleoml.errors import listed
-from paleoml.io.occurrences import Occurrences, read_occurrences
-from paleoml.names import match_names, name_key, parse_name, suggest_spellings
-from paleoml.storage import storable
-from paleoml.studies.climate.lists import (
+from paleoml.io.occurrences.reader import Occurrences, read_occurrences
+from paleoml.io.values.names import match_names, name_key, parse_name, suggest_spellings
+from paleoml.studies.climate.inputs.taxon_tables import Coding, look_up_traits
+from paleoml.studies.climate.methods.lists import (
     Floats,
     Lists,
     Rows,
@@ -23,8 +24,7 @@ from paleoml.studies.climate.lists import (
     scaled,
     with_values,
 )
-from paleoml.studies.climate.summaries import has_traits, most_alike
-from paleoml.studies.climate.taxon_tables import Coding, look_up_traits
+from paleoml.studies.climate.methods.summaries import has_traits, most_alike
 
 
 @storable("climate.catalogue")

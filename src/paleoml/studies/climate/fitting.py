@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from paleoml import parallel
-from paleoml.studies.climate.baselines import living_relatives
+from paleoml.core import parallel
 from paleoml.studies.climate.config import Settings
-from paleoml.studies.climate.data import Data
-from paleoml.studies.climate.lists import Lists, as_lists, presences
+from paleoml.studies.climate.inputs.data import Data
+from paleoml.studies.climate.methods.lists import Lists, as_lists, presences
+from paleoml.studies.climate.methods.summaries import TraitSpace
+from paleoml.studies.climate.methods.taxon_models import nearest_lists
 from paleoml.studies.climate.model import Analogues, ClimateModel
+from paleoml.studies.climate.paper import living_relatives
 from paleoml.studies.climate.search import Fold, Search
 from paleoml.studies.climate.selection import TUNING_LISTS, Selection, size_groups
-from paleoml.studies.climate.summaries import TraitSpace
-from paleoml.studies.climate.taxon_models import nearest_lists
 
 _ANALOGUE_QUANTILE = 0.95
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from paleoml.storage import storable
-from paleoml.studies.climate import forests  # noqa: F401 (loading needs its classes)
+from paleoml.bundle.storage import storable
 from paleoml.studies.climate.faunas import Catalogue
-from paleoml.studies.climate.lists import Floats, Lists, Rows, as_lists
-from paleoml.studies.climate.regressor import CommunityRegressor
-from paleoml.studies.climate.summaries import TraitSpace
-from paleoml.studies.climate.taxon_models import nearest_lists
+from paleoml.studies.climate.methods.lists import Floats, Lists, Rows, as_lists
+from paleoml.studies.climate.methods.regressor import CommunityRegressor
+from paleoml.studies.climate.methods.summaries import TraitSpace
+from paleoml.studies.climate.methods.taxon_models import nearest_lists
 
 COVERAGE = 0.9
 MOSTLY_LIVING = 0.8

@@ -11,14 +11,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.errors import PaleomlError
-from paleoml.spatial import spread_km
+from paleoml.modelling.spatial import spread_km
 from paleoml.spatial_folds import BufferedSpatialKFold
 from paleoml.studies.climate.candidates import Candidate
-from paleoml.studies.climate.data import Modern
 from paleoml.studies.climate.faunas import Catalogue
-from paleoml.studies.climate.lists import (
+from paleoml.studies.climate.inputs.data import Modern
+from paleoml.studies.climate.methods.lists import (
     Floats,
     Lists,
     Rows,
@@ -29,7 +29,7 @@ from paleoml.studies.climate.lists import (
     renamed,
     thinned,
 )
-from paleoml.studies.climate.summaries import most_alike
+from paleoml.studies.climate.methods.summaries import most_alike
 
 FEWEST_TRAINING_SITES = 4
 _WIDEST_BUFFER_KM = 200

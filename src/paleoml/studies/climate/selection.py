@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from paleoml.studies.climate.candidates import Candidate
-from paleoml.studies.climate.lists import Floats
+from paleoml.studies.climate.methods.lists import Floats
 from paleoml.studies.climate.model import COVERAGE, Route, route_key
 from paleoml.studies.climate.search import HeldOut, Search
 

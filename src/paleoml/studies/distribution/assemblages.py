@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import sparse
 
-from paleoml.storage import storable
+from paleoml.bundle.storage import storable
 
 PRESENT_SCORE = 0.5
 """The score from which a model calls a taxon present."""

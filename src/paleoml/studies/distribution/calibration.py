@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from paleoml import parallel
-from paleoml.storage import storable
+from paleoml.bundle.storage import storable
+from paleoml.core import parallel
 from paleoml.studies.distribution.assemblages import (
     EMPTIED_WEIGHT,
     N_PARTS,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 
 EXAMPLE = "--occurrences now_export.csv"
 
@@ -107,7 +107,7 @@ class Settings(BaseSettings):
     )
 
 
-class PredictOptions(Section):
+class PredictOptions(BasePredictOptions):
     """How to read the new table, and how much to write."""
 
     top: int | None = Field(

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from paleoml.io.occurrences import RankChoice
-from paleoml.storage import storable
-from paleoml.studies.distribution import context, cooccurrence, wmf  # noqa: F401 (storable)
+from paleoml.bundle.storage import storable
+from paleoml.io.occurrences.reader import RankChoice
 from paleoml.studies.distribution.assemblages import (
     N_PARTS,
     Assemblages,

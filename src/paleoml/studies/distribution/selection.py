@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.errors import PaleomlError
 from paleoml.studies.distribution.assemblages import Assemblages, Recommender
 from paleoml.studies.distribution.config import Settings, WmfGrid
-from paleoml.studies.distribution.context import ContextModel
-from paleoml.studies.distribution.cooccurrence import Commonest, ItemToItem
-from paleoml.studies.distribution.measures import Truths, paper_measures
+from paleoml.studies.distribution.methods.context import ContextModel
+from paleoml.studies.distribution.methods.cooccurrence import Commonest, ItemToItem
+from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+from paleoml.studies.distribution.paper import Truths, paper_measures
 from paleoml.studies.distribution.ranking import Folds, Round
-from paleoml.studies.distribution.wmf import WeightedFactorisation
 
 LARGE_OCCURRENCES = 30_000
 THIN_GRID = WmfGrid(alpha=[2.0, 5.0], factors=[20], regularization=[20.0])

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paleoml.studies.prospecting.classifier import fit_discriminant
-from paleoml.studies.prospecting.clustering import Clustering
-from paleoml.studies.prospecting.descriptors import Array, Whitening
+from paleoml.studies.prospecting.methods.classifier import fit_discriminant
+from paleoml.studies.prospecting.methods.clustering import Clustering
+from paleoml.studies.prospecting.methods.descriptors import Array, Whitening
 from paleoml.studies.prospecting.model import ClusterScorer, SupervisedScorer
 
 _BACKGROUND_PIXELS = 3000

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 
 EXAMPLE = "--image landsat_scene/ --sites sites.csv"
 
@@ -111,7 +111,7 @@ class Settings(BaseSettings):
     grid: Grids = Grids()
 
 
-class PredictOptions(ImageOptions):
+class PredictOptions(ImageOptions, BasePredictOptions):
     """How to read a new image, and whether to plan a survey of it."""
 
     survey_ha: float | None = Field(

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paleoml import parallel
-from paleoml.spatial import great_circle_km, nearest_km
+from paleoml.core import parallel
+from paleoml.modelling.spatial import great_circle_km, nearest_km
 from paleoml.spatial_folds import BufferedSpatialKFold
 from paleoml.studies.prospecting.candidates import Candidate, Mask
 

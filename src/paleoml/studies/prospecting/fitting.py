@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.errors import PaleomlError
 from paleoml.studies.prospecting.candidates import (
     Candidate,
@@ -14,11 +14,11 @@ from paleoml.studies.prospecting.candidates import (
     Pixels,
     SupervisedCandidate,
 )
-from paleoml.studies.prospecting.clustering import Clustering, cluster_pixels
 from paleoml.studies.prospecting.config import Settings
-from paleoml.studies.prospecting.data import ProspectingData
-from paleoml.studies.prospecting.descriptors import Array, Whitening, describe
 from paleoml.studies.prospecting.evaluation import Evaluation, Folds, evaluate
+from paleoml.studies.prospecting.inputs.data import ProspectingData
+from paleoml.studies.prospecting.methods.clustering import Clustering, cluster_pixels
+from paleoml.studies.prospecting.methods.descriptors import Array, Whitening, describe
 from paleoml.studies.prospecting.model import ProspectingModel
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
-from paleoml import parallel
+from paleoml.core import parallel
 
 _TREES = 48
 _PIXELS = 6000

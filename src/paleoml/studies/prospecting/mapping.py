@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from paleoml import parallel
-from paleoml.io.geoexports import write_cog
-from paleoml.io.grids import Grid
-from paleoml.io.rasters import Scene
-from paleoml.studies.prospecting.descriptors import Array
+from paleoml.core import parallel
+from paleoml.io.geo.exports import write_cog
+from paleoml.io.geo.grids import Grid
+from paleoml.io.geo.rasters import Scene
+from paleoml.studies.prospecting.methods.descriptors import Array
 from paleoml.studies.prospecting.model import ClusterScorer, ProspectingModel
 
 #: Scores from 0 to 1 are stored as 1 to this number. 0 means no score.

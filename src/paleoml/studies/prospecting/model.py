@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from paleoml.storage import storable
-from paleoml.studies.prospecting.descriptors import Array, Whitening, describe
+from paleoml.bundle.storage import storable
+from paleoml.studies.prospecting.methods.descriptors import Array, Whitening, describe
 
 
 def gaussian_kernel(pixels: NDArray, centres: NDArray, gamma: float) -> NDArray:

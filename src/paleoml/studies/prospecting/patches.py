@@ -11,9 +11,9 @@ from rasterio.features import shapes
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from paleoml.io.geoexports import Outline
-from paleoml.io.grids import Grid
-from paleoml.spatial import nearest_km
+from paleoml.io.geo.exports import Outline
+from paleoml.io.geo.grids import Grid
+from paleoml.modelling.spatial import nearest_km
 from paleoml.studies.prospecting.mapping import TOP_SCORE
 
 _CHUNK_PIXELS = 1_000_000

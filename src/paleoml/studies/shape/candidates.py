@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from paleoml.studies.shape.config import KERNELS, TOPOLOGICAL, Settings
-from paleoml.studies.shape.evidence import EvidenceMKL
-from paleoml.studies.shape.variational import VariationalMKL
+from paleoml.studies.shape.methods.evidence import EvidenceMKL
+from paleoml.studies.shape.methods.variational import VariationalMKL
 
 PUBLISHED = "tda-mkl"
 BASELINES = ("size", "best-kernel", "average")

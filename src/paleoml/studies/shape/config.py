@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, PositiveFloat
 
-from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 
 EXAMPLE = "--meshes scans --labels labels.csv --label species"
 
@@ -105,5 +105,5 @@ class Settings(BaseSettings):
     )
 
 
-class PredictOptions(Section):
+class PredictOptions(BasePredictOptions):
     """Identification needs only the bundle and the new scans."""

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.errors import PaleomlError
-from paleoml.reliability import Calibration
-from paleoml.splits import Split, holdouts, repeated_folds
+from paleoml.modelling.folds import Split, holdouts, repeated_folds
+from paleoml.modelling.reliability import Calibration
 from paleoml.studies.shape.candidates import METHODS, Cell, cells_of
 from paleoml.studies.shape.config import Settings
-from paleoml.studies.shape.kernels import KernelClassifier, block
-from paleoml.studies.shape.variational import VariationalMKL, fit_together
+from paleoml.studies.shape.methods.kernels import KernelClassifier, block
+from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
 
 # Fixed, so that results do not depend on the number of workers.
 _SPLITS_PER_TASK = 5

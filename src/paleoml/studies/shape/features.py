@@ -9,18 +9,22 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from paleoml import parallel, storage
-from paleoml.folders import content_hash, replacing, replacing_file
-from paleoml.io import meshes
+from paleoml.bundle import storage
+from paleoml.core import parallel
+from paleoml.core.folders import content_hash, replacing, replacing_file
+from paleoml.io.shapes import meshes
 from paleoml.studies.shape.config import KERNELS, Features
-from paleoml.studies.shape.data import Collection
-from paleoml.studies.shape.duplicates import fingerprint
-from paleoml.studies.shape.signatures import Signature, compare, find_topology, sign
-from paleoml.studies.shape.surface import read_surface
-from paleoml.studies.shape.topology import DIMENSIONS
+from paleoml.studies.shape.inputs.data import Collection
+from paleoml.studies.shape.inputs.duplicates import fingerprint
+from paleoml.studies.shape.methods.signatures import Signature, compare, find_topology, sign
+from paleoml.studies.shape.methods.surface import read_surface
+from paleoml.studies.shape.methods.topology import DIMENSIONS
 
 # An edit to any of these makes what they cached stale.
-_RECIPE = ("duplicates", "features", "harmonics", "signatures", "surface", "topology", "transport")
+_RECIPE = (
+    *("features", "inputs/duplicates", "methods/harmonics", "methods/signatures"),
+    *("methods/surface", "methods/topology", "methods/transport"),
+)
 _TILE_SIDE = 24
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 
@@ -60,7 +64,7 @@ class _Tile:
 
 def compute(data: Collection, features: Features, cache: Path) -> Comparison:
     """Describe and compare the labelled meshes, computing only what `cache` lacks."""
-    sources = [Path(meshes.__file__), *(Path(__file__).with_stem(name) for name in _RECIPE)]
+    sources = [Path(meshes.__file__), *(Path(__file__).parent / f"{name}.py" for name in _RECIPE)]
     folder = cache / _digest([features.model_dump_json(), *map(content_hash, sources)])
     keys = [content_hash(path)[:32] for path in data.paths]
     specimens = _specimens(dict(zip(keys, data.paths, strict=True)), features, folder / "meshes")

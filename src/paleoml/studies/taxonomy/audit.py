@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from paleoml import parallel
-from paleoml.reliability import score_probabilities
+from paleoml.core import parallel
+from paleoml.modelling.reliability import score_probabilities
 from paleoml.studies.taxonomy.evaluation import HIDDEN_SHARES, Context, HeldOut, fit_trust
 from paleoml.studies.taxonomy.identifier import Evidence
 from paleoml.studies.taxonomy.model import Model

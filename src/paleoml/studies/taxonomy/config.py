@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from paleoml.config import BaseInputs, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 
 EXAMPLE = "--specimens leaves.xlsx --label genus --label species --group slab"
 
@@ -143,7 +143,7 @@ class Settings(BaseSettings):
     )
 
 
-class PredictOptions(Section):
+class PredictOptions(BasePredictOptions):
     """How to read the table of new specimens, and what to write."""
 
     id: str | None = Field(default=None, description="Column that names each specimen.")

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from paleoml import parallel
+from paleoml.core import parallel
 from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.identifier import Evidence, Identifier
 from paleoml.studies.taxonomy.sample import Sample

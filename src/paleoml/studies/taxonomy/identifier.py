@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from paleoml.storage import storable
-from paleoml.studies.taxonomy.classifiers import Classifier
-from paleoml.studies.taxonomy.encoding import LogScaled
+from paleoml.bundle.storage import storable
+from paleoml.studies.taxonomy.methods.classifiers import Classifier
+from paleoml.studies.taxonomy.methods.encoding import LogScaled
 
 # Two ranks can each rule out all that the other allows.
 _FLOOR = 1e-7

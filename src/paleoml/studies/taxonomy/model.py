@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from paleoml import reliability
-from paleoml.storage import storable
+from paleoml.bundle.storage import storable
+from paleoml.modelling import reliability
 from paleoml.studies.taxonomy.identifier import Evidence, Identifier
-from paleoml.studies.taxonomy.traits import Trait
+from paleoml.studies.taxonomy.inputs.traits import Trait
 from paleoml.studies.taxonomy.trust import Judgement, Trust
 
 _ANSWER = dict.fromkeys(

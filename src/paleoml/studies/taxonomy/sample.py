@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paleoml.splits import scorable
+from paleoml.modelling.folds import scorable
 from paleoml.studies.taxonomy.config import Settings
 
 

@@ -11,8 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from paleoml import parallel
-from paleoml.splits import fold_numbers
+from paleoml.core import parallel
+from paleoml.modelling.folds import fold_numbers
 from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.sample import Sample
 from paleoml.studies.taxonomy.training import Cell, Training

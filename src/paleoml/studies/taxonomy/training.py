@@ -11,12 +11,12 @@ import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
-from paleoml.studies.taxonomy import published, selection
-from paleoml.studies.taxonomy.classifiers import Classifier, Ensemble, Linear
 from paleoml.studies.taxonomy.config import PUBLISHED, Settings
-from paleoml.studies.taxonomy.discriminants import Discriminants
-from paleoml.studies.taxonomy.encoding import LogScaled, OneHot, label_encoded
 from paleoml.studies.taxonomy.identifier import Identifier, References
+from paleoml.studies.taxonomy.methods import published, selection
+from paleoml.studies.taxonomy.methods.classifiers import Classifier, Ensemble, Linear
+from paleoml.studies.taxonomy.methods.discriminants import Discriminants
+from paleoml.studies.taxonomy.methods.encoding import LogScaled, OneHot, label_encoded
 from paleoml.studies.taxonomy.sample import Sample, thin
 
 ENSEMBLE_MEMBERS = ("lda", "extra-trees", "kernel")

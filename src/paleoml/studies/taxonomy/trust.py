@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paleoml.reliability import Calibration, Novelty
-from paleoml.storage import storable
+from paleoml.bundle.storage import storable
+from paleoml.modelling.reliability import Calibration, Novelty
 from paleoml.studies.taxonomy.identifier import Evidence
 
 _MOST_BANDS = 5

@@ -1,0 +1,1 @@
+"""The folder that one training produces: its manifest, its storage and its migrations."""

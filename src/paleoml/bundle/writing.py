@@ -1,0 +1,135 @@
+"""Write a training's result as a bundle."""
+
+import json
+import math
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paleoml.bundle import storage
+from paleoml.bundle.manifest import Manifest, MethodScore
+from paleoml.bundle.reading import MANIFEST, Bundle, require_replaceable
+from paleoml.core.configuration import Configuration
+from paleoml.core.folders import file_hashes, replacing
+from paleoml.core.results import Result, Trial
+from paleoml.datasets.source import source_of
+from paleoml.io.tables.exports import write_csv
+from paleoml.report.pages import bundle_page
+from paleoml.report.scores import score_plate
+from paleoml.report.style import styled
+from paleoml.validation.outcome import ValidationReport
+
+_LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "implicit", "rasterio")
+
+
+def write_bundle(
+    result: Result,
+    configuration: Configuration,
+    validation: ValidationReport,
+    out: Path,
+    dataset: str | None,
+) -> Bundle:
+    """Write the bundle, which appears whole or not at all."""
+    manifest = _manifest(result, configuration, validation, dataset)
+    with replacing(out) as draft:
+        storage.save(result.model, draft / "model")
+        _write_json(manifest.headline() | _finite(result.metrics), draft / "metrics.json")
+        write_csv(_trials_table(result.trials), draft / "trials.csv")
+        for name, table in result.tables.items():
+            write_csv(table, _new_file(draft, f"tables/{name}.csv"))
+        for name, write in result.files.items():
+            write(_new_file(draft, name))
+        with styled():
+            plates = [
+                *score_plate(manifest),
+                *configuration.study.module("outputs.figures").draw(result),
+            ]
+            for plate in plates:
+                path = _new_file(draft, f"figures/{plate.name}.svg")
+                plate.figure.savefig(path, metadata={"Date": None})
+                manifest.figures[plate.name] = plate.caption
+        manifest.files = file_hashes(draft)
+        (draft / "report.html").write_text(bundle_page(Bundle(draft, manifest)), encoding="utf-8")
+        manifest.files = file_hashes(draft)
+        _write_json(manifest.model_dump(mode="json"), draft / MANIFEST)
+        require_replaceable(out)
+    return Bundle(out)
+
+
+def _manifest(
+    result: Result, configuration: Configuration, validation: ValidationReport, dataset: str | None
+) -> Manifest:
+    source = source_of(*configuration.inputs.files().values())
+    libraries = _LIBRARIES + configuration.study.extra_packages
+    return Manifest(
+        study=configuration.study.name,
+        dataset=dataset or (source.name if source else None),
+        source=source,
+        data=validation.data,
+        configuration=configuration.portable(),
+        versions={name: metadata.version(name) for name in libraries},
+        method=result.method,
+        parameters=json.loads(_json(result.parameters)),
+        metric=result.metric,
+        protocol=result.protocol,
+        folds=result.folds,
+        scores=[
+            MethodScore(method=score.method, role=score.role, folds=_measured(score.folds))
+            for score in result.scores
+        ],
+        methods_text=result.methods_text,
+        notes=list(dict.fromkeys(result.notes)),
+        prediction_columns={
+            name: kind.__name__ for name, kind in result.prediction_columns.items()
+        },
+        figures={},
+        shown=result.shown,
+        validation=validation,
+    )
+
+
+def _trials_table(trials: list[Trial]) -> pd.DataFrame:
+    rows = []
+    for cell, trial in enumerate(trials, start=1):
+        score = MethodScore(method=trial.method, role="candidate", folds=_measured(trial.folds))
+        rows.append(
+            {
+                "cell": cell,
+                "method": trial.method,
+                "parameters": _json(trial.parameters),
+                "status": "failed" if trial.error else "ok",
+                "score": score.mean,
+                "score_sd": score.sd,
+                "error": trial.error,
+            }
+            | trial.measures
+            | {f"fold_{number}": value for number, value in enumerate(trial.folds, start=1)}
+        )
+    return pd.DataFrame(rows)
+
+
+def _measured(folds: Iterable[float]) -> list[float]:
+    return [float(value) for value in folds if math.isfinite(value)]
+
+
+def _finite(figures: dict[str, float]) -> dict[str, float]:
+    return {name: value for name, value in figures.items() if math.isfinite(value)}
+
+
+def _new_file(folder: Path, name: str) -> Path:
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def _json(content: Any, indent: int | None = None) -> str:
+    return json.dumps(
+        content, indent=indent, ensure_ascii=False, default=lambda value: np.asarray(value).tolist()
+    )
+
+
+def _write_json(content: Any, path: Path) -> None:
+    path.write_text(_json(content, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The study contract, configuration, the runner and its workers."""

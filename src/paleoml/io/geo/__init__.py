@@ -1,0 +1,1 @@
+"""Images, points and areas on the Earth."""

@@ -1,0 +1,1 @@
+"""Tables of which taxa were found where."""

@@ -1,0 +1,83 @@
+"""The identification in each row of an occurrence table, from whichever columns hold it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from paleoml.io.tables.reader import Table
+from paleoml.io.values.names import TaxonName, parse_name
+
+HIGHER_RANKS = ["subfamily", "family", "order"]
+TAXON_ROLES = {"taxon", "genus", "species", *HIGHER_RANKS}
+
+
+def identify(table: Table, roles: Mapping[str, str]) -> tuple[np.ndarray, pd.DataFrame]:
+    """Parse each distinct identification once, and give each row its number."""
+    headers = {role: header for role, header in roles.items() if role in TAXON_ROLES}
+    optional = {
+        "status": table.find("id_status"),
+        "rank": table.find("accepted_rank", "taxonRank"),
+        "original": table.find("identified_name"),
+        "qualifier": table.find("identificationQualifier"),
+    }
+    headers |= {role: header for role, header in optional.items() if header}
+    parts = pd.DataFrame({role: table.text(header) for role, header in headers.items()}).fillna("")
+    codes = parts.groupby(list(parts), sort=False).ngroup().to_numpy()
+    distinct = parts.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
+    rows = distinct.to_dict("records")
+    written = [_written_name(row) for row in rows]
+    parsed = [
+        _doubted(_ranked(parse_name(text), row), row)
+        for text, row in zip(written, rows, strict=True)
+    ]
+    higher = distinct.reindex(columns=HIGHER_RANKS, fill_value="").map(
+        lambda text: parse_name(text).name
+    )
+    return codes, higher.assign(written=written, parsed=parsed)
+
+
+def _written_name(row: Mapping[str, str]) -> str:
+    """Put together a name that is spread over several columns."""
+    taxon, genus, species = (row.get(role, "") for role in ("taxon", "genus", "species"))
+    if taxon or row.get("original"):
+        return taxon or row["original"]
+    if not parse_name(genus).name:
+        if species and ("genus" not in row or parse_name(species).rank == "species"):
+            return species
+        higher = (parse_name(row.get(rank, "")).name for rank in HIGHER_RANKS)
+        return next((f"{name} indet." for name in higher if name), genus)
+    if not parse_name(species).name or parse_name(genus).rank == "informal":
+        return genus
+    if (
+        parse_name(species).rank == "species"
+        and parse_name(species).genus == parse_name(genus).name
+    ):
+        return species
+    return f"{genus} {species}"
+
+
+def _ranked(name: TaxonName, row: Mapping[str, str]) -> TaxonName:
+    """Let a database's rank or genus column overrule what the name's form suggests."""
+    rank, genus = row.get("rank", "").casefold(), parse_name(row.get("genus", ""))
+    head = parse_name(name.name.partition(" ")[0]).name
+    # Some genera, such as Procaimanoidea, end as superfamilies do.
+    if rank in ("genus", "subgenus") or (name.name == genus.name and head.endswith("oidea")):
+        return replace(name, name=head, rank="genus", indeterminate=False)
+    if rank not in ("", "species", "subspecies", "variety", "form") and name.rank != "species":
+        return replace(name, name=head, rank="higher", indeterminate=True)
+    return genus if name.rank == "informal" and genus.genus and not row.get("taxon") else name
+
+
+def _doubted(name: TaxonName, row: Mapping[str, str]) -> TaxonName:
+    """Take the least certainty that any of the row's columns expresses."""
+    doubts = [name, *(parse_name(row.get(role, "")) for role in ("original", "genus"))]
+    if qualifier := row.get("qualifier", "").strip():
+        *above, last = name.name.split() or [""]
+        doubts.append(parse_name(" ".join([*above, qualifier.split()[0], last])))
+    return replace(
+        name,
+        certainty=min(one.certainty for one in doubts),
+        genus_certainty=min(one.genus_certainty for one in doubts),
+    ).with_status(row.get("status", ""))

@@ -1,0 +1,1 @@
+"""Tables, read as people save them and written safely."""

@@ -1,0 +1,1 @@
+"""Folds, the nested search, calibration and status, which every study shares."""

@@ -1,0 +1,1 @@
+"""Read the climate study's files, and say what they must satisfy."""

@@ -1,0 +1,186 @@
+"""Tables with a row per taxon: traits, and living relatives."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from paleoml.errors import PaleomlError, listed, suggestion
+from paleoml.io.occurrences.columns import ROLES
+from paleoml.io.tables.reader import MISSING_NUMBER, Table, read_table
+from paleoml.io.tables.sheets import column_key
+from paleoml.io.values.names import match_names, name_key, parse_name
+from paleoml.studies.climate.methods.lists import Floats
+
+Coding = list[tuple[str, str | None]]
+"""For each trait: its column and, for a column of words, the word that it stands for."""
+
+_RELATIVE = ("relative", "living_relative", "nearest_relative", "nearest_living_relative", "nlr")
+_NAME_HEADERS = (*ROLES["taxon"], *ROLES["genus"], *ROLES["species"])
+_NOT_A_TRAIT = re.compile(
+    r"(sub|super|infra)?(class|order|family|tribe|genus|species)|(taxon|row)?(id|no|number)|index"
+    r"|column\d+|unnamed\d+|notes?|comments?|references?|sources?|author(ity)?|living|extinct"
+)
+_MOST_STATES = 12
+_TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "present": 1.0}
+_TRUTH |= {"no": 0.0, "n": 0.0, "false": 0.0, "absent": 0.0}
+
+
+@dataclass
+class TraitTable:
+    """Traits as numbers, indexed by the file's rows, with the `taxa` that the rows name."""
+
+    file: str
+    taxa: pd.Series
+    values: pd.DataFrame
+    coding: Coding
+    notes: list[str]
+
+    def by_taxon(self) -> pd.DataFrame:
+        """Give a row per taxon. Rows with one name are averaged."""
+        return self.values.groupby(self.taxa.map(name_key, na_action="ignore")).mean()
+
+
+def read_traits(
+    path: Path,
+    columns: Mapping[str, str],
+    use: Sequence[str] = (),
+    ignore: Collection[str] = (),
+    coding: Coding | None = None,
+) -> TraitTable:
+    """Read a trait table; with `coding`, the same traits as an earlier table.
+
+    A column of a few different words becomes a yes-or-no trait for each word.
+    """
+    expected = [*_NAME_HEADERS, *columns.values(), *use, *(column for column, _ in coding or [])]
+    table = read_table(path, expect=expected)
+    taxa, naming = _taxa(table, columns)
+    are_named = bool(use or coding)
+    if coding is None:
+        skipped = {*naming, *map(table.find, [*ignore, *_RELATIVE])}
+        others = [name for name in table.columns if name not in skipped]
+        coding = _find_traits(table, [table.require(name) for name in use] or others)
+    values = pd.DataFrame(
+        {
+            column if state is None else f"{column}={state}": _read(table, column, state, coding)
+            for column, state in coding
+        }
+    )
+    if are_named and len(taxa) >= 2 * taxa.nunique():
+        table.notes.append(f"{table.name} has several rows for each taxon, which were averaged.")
+    else:
+        remedy = "Keep one row for each taxon or, in a table of records, name --use-traits."
+        _refuse_conflicts(table.name, taxa, values, f"traits. {remedy}")
+    return TraitTable(table.name, taxa, values, coding, table.notes)
+
+
+def read_relatives(path: Path, columns: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Read each taxon's living relative, and the reader's notes."""
+    table = read_table(path, expect=[*_NAME_HEADERS, *_RELATIVE, *columns.values()])
+    relatives = table.text(table.role(_RELATIVE, columns) or table.require("relative"))
+    taxa, _ = _taxa(table, columns)
+    filled = taxa.notna() & relatives.notna()
+    names, relatives = taxa[filled].map(lambda text: parse_name(text).name), relatives[filled]
+    problem = "relatives. Keep one row for each taxon."
+    _refuse_conflicts(table.name, names, relatives.map(name_key).to_frame(), problem)
+    return dict(zip(names.map(name_key), relatives, strict=True)), table.notes
+
+
+def look_up_traits(names: Sequence[str], tables: Sequence[pd.DataFrame]) -> Floats:
+    """Give each name its own row or its genus's, from the first table that has one.
+
+    Failing that, it gets the mean of its genus's species. What is not found is NaN.
+    """
+    rolled_up = [
+        table.groupby([parse_name(name).genus or None for name in table.index]).mean()
+        for table in tables
+    ]
+    traits = np.full((len(names), tables[0].shape[1]), np.nan)
+    for table in [*tables, *rolled_up]:
+        table = table.dropna(how="all")
+        missing = np.flatnonzero(np.isnan(traits).all(axis=1))
+        rows = match_names([names[at] for at in missing.tolist()], table.index)
+        traits[missing] = table.reindex(rows).to_numpy()
+    return traits
+
+
+def trait_positions(wanted: Sequence[str], names: Sequence[str], setting: str) -> list[int]:
+    """Find the traits that a setting names."""
+    keys = [column_key(name) for name in names]
+    for name in wanted:
+        if column_key(name) not in keys:
+            raise PaleomlError(f"{setting}: there is no trait {name!r}. {suggestion(name, names)}")
+    return [keys.index(column_key(name)) for name in wanted]
+
+
+def _taxa(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str | None]]:
+    """Give each row's name, and the columns that hold names."""
+    naming = [table.role(ROLES[role], columns) for role in ("taxon", "genus", "species")]
+    taxon, genus, species = naming
+    if taxon or not (genus and species):
+        first = table.columns[0]
+        if (
+            first == table.role(_RELATIVE, columns)
+            or table.text(first).nunique() < len(table.cells) / 2
+        ):
+            first = ""
+        column = taxon or genus or species or first or table.require("taxon")
+        return table.text(column), [*naming, column]
+    epithets = table.text(species).fillna("")
+    is_whole = epithets.map(lambda text: parse_name(text).rank == "species")
+    return (table.text(genus) + " " + epithets).str.strip().mask(is_whole, epithets), naming
+
+
+def _words(table: Table, column: str) -> pd.Series:
+    words = table.text(column).str.normalize("NFKC").str.lower()
+    return words.mask(words.isin(set(MISSING_NUMBER) - {"none"})).str.rstrip(".")
+
+
+def _find_traits(table: Table, columns: list[str]) -> Coding:
+    coding: Coding = []
+    for column in columns:
+        words = _words(table, column).dropna()
+        if _NOT_A_TRAIT.fullmatch(column_key(column)) or words.nunique() < 2:
+            continue
+        numeric = table.numbers(column, strict=False).count() > len(words) / 2
+        if numeric or words.isin(_TRUTH).all():
+            coding.append((column, None))
+        elif words.nunique() <= min(_MOST_STATES, len(words) / 2):
+            coding += [(column, state) for state in sorted(set(words))]
+    if not coding:
+        raise PaleomlError(
+            f"{table.name} has no trait that varies. Its columns are {listed(table.columns)}. "
+            "Give a column 'taxon', then a column for each trait."
+        )
+    if unused := [column for column in columns if column not in dict(coding)]:
+        table.notes.append(f"{table.name}: not used as traits: {listed(unused, 20)}.")
+    return coding
+
+
+def _read(table: Table, name: str, state: str | None, coding: Coding) -> pd.Series:
+    column = table.require(name)
+    words = _words(table, column)
+    if state is None:
+        is_truth = words.dropna().isin(_TRUTH).all()
+        return words.map(_TRUTH).astype(float) if is_truth else table.numbers(column)
+    states = [word for other, word in coding if other == name]
+    known = words.isin(states)
+    if state == states[0] and len(strange := words[~known].dropna()):
+        table.notes.append(
+            f"{table.name}, row {listed(strange.index)}: no living taxon has the {column} "
+            f"{listed(map(repr, strange.unique()))}, so it was taken as not known."
+        )
+    return (words == state).astype(float).where(known)
+
+
+def _refuse_conflicts(file: str, taxa: pd.Series, values: pd.DataFrame, what: str) -> None:
+    repeated = taxa.str.casefold().where(lambda names: names.duplicated(keep=False))
+    conflicts = values.groupby(repeated).nunique().gt(1).any(axis=1)
+    if conflicts.any():
+        rows = taxa[repeated == conflicts.idxmax()]
+        raise PaleomlError(
+            f"{file}, rows {listed(rows.index)}: {rows.iloc[0]} is listed with different {what}"
+        )

@@ -1,0 +1,1 @@
+"""The climate study's methods, which read and write no file."""

@@ -1,0 +1,1 @@
+"""The climate study's tables, figures and sentences."""

@@ -1,0 +1,163 @@
+"""Figures of a climate training."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from paleoml.core.results import Result
+from paleoml.report.style import BLUE, DIVERGING, GREY, ORANGE, PALETTE, Plate, new_figure
+
+_MOST_PANELS = 12
+
+
+def draw(result: Result) -> Iterator[Plate]:
+    """Draw the maps and the accuracy and, with dated fossils, the trends."""
+    tables, label = result.tables, result.drawing["label"]
+    yield _maps(result.drawing["sites"], tables["held_out_sites"], label)
+    yield _splits(result.drawing["sites"], result.drawing["splits"])
+    yield _accuracy(tables["held_out_sites"], tables["accuracy_by_length"], label)
+    if "trends" not in tables:
+        return
+    yield _trend(tables["trends"], tables["fossil_localities"], label)
+    paper = tables["trends"].query("series not in ['prediction', 'lower', 'upper']")
+    caption = "by member: the mean over its localities, and their standard deviation."
+    yield Plate(
+        "published_trends", f"The paper's models {caption}", _panels(paper, "series", label)
+    )
+    if len(tables.get("trait_selection", ())):
+        steadiest = tables["trait_selection"]["trait"][:_MOST_PANELS]
+        traits = tables["trait_trends"].set_index("trait").loc[steadiest].reset_index()
+        figure = _panels(traits, "trait", "Community mean, in the trait's units", shared=False)
+        yield Plate("trait_trends", f"Traits, the steadiest first, {caption}", figure)
+    yield _drift(tables["concept_drift"])
+
+
+def _maps(sites: pd.DataFrame, tested: pd.DataFrame, label: str) -> Plate:
+    figure, (left, right) = new_figure(1, 2, (9, 3.8), sharex=True, sharey=True)
+    error = tested["prediction"] - tested["observed"]
+    reach = error.abs().quantile(0.99)
+    target = _map(left, sites, sites, c=sites["target"])
+    right.set_facecolor("0.88")
+    errors = _map(right, tested, sites, c=error, cmap=DIVERGING, vmin=-reach, vmax=reach)
+    figure.colorbar(target, label=label)
+    figure.colorbar(errors, label=f"Predicted − observed {label}", extend="both")
+    figure.supxlabel("Longitude (°)", size="medium")
+    left.set(title="Modern sites", ylabel="Latitude (°)")
+    right.set(title="Held-out residuals")
+    caption = "The target, and the error at each site when its region was held out."
+    return Plate("maps", caption, figure)
+
+
+def _splits(sites: pd.DataFrame, splits: dict[str, Any]) -> Plate:
+    shown = dict(list(splits.items())[:_MOST_PANELS])
+    figure, axes = _grid(len(shown), 5, 2.9, sharey=True)
+    for ax, (name, (train, test)) in zip(axes, shown.items(), strict=True):
+        sides = {
+            "Left out": (slice(None), "0.8"),
+            "Training": (train, BLUE),
+            "Test": (test, ORANGE),
+        }
+        for side, (rows, colour) in sides.items():
+            _map(ax, sites.iloc[rows], sites, 1.5 / min(len(shown), 5), color=colour, label=side)
+        ax.set_title(name)
+    figure.supxlabel("Longitude (°)", size="medium")
+    figure.supylabel("Latitude (°)", size="medium")
+    for handle in _legend(figure, axes[0]).legend_handles:
+        handle.set_sizes([25])
+    caption = "The splits. Grey sites, such as those in the buffer, neither train nor test."
+    return Plate("splits", caption, figure)
+
+
+def _accuracy(tested: pd.DataFrame, lengths: pd.DataFrame, label: str) -> Plate:
+    figure, (left, right) = new_figure(1, 2, (9, 4))
+    size = np.clip(6000 / len(tested), 3, 25)
+    for name, some in tested.groupby("split", sort=False):
+        points = some["observed"], some["prediction"]
+        left.scatter(*points, size, alpha=0.6, linewidths=0, rasterized=True, label=name)
+    left.axline((tested["observed"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
+    left.set(xlabel=f"Observed {label}", ylabel=f"Predicted {label}", title="Full lists")
+    left.legend(markerscale=np.sqrt(25 / size))
+    taxa = (lengths["fewest_taxa"] + lengths["most_taxa"]) / 2
+    right.plot(taxa, lengths["interval_width"] / 2, "s-", label="Half of the 90% interval")
+    right.plot(taxa, lengths["rmse"], "o-", label="Root mean square error")
+    right.plot(taxa, lengths["bias"], "^-", label="Mean error")
+    right.axhline(0, color=GREY, linewidth=1)
+    right.set(xlabel="Taxa found", ylabel=label, title="Thinned lists")
+    right.legend()
+    caption = "Held-out sites: predicted against observed, and how errors grow as taxa go missing."
+    return Plate("observed_predicted", caption, figure)
+
+
+def _trend(trends: pd.DataFrame, localities: pd.DataFrame, label: str) -> Plate:
+    figure, ax = new_figure(size_in=(9, 4.2))
+    series = trends.pivot(index=["area", "age_ma", "member"], columns="series", values="mean")
+    for colour, (area, members) in zip(PALETTE, series.groupby("area"), strict=False):
+        ages, some = members.index.get_level_values("age_ma"), localities.query("area == @area")
+        ax.fill_between(ages, members["lower"], members["upper"], color=colour, alpha=0.13, lw=0)
+        ax.plot(ages, members["prediction"], color=colour, label=area or "Localities")
+        fill = np.where(some["status"] == "ok", colour, "none")
+        ax.scatter(some["age_ma"], some["prediction"], 14, fill, edgecolors=colour, linewidths=0.7)
+    ax.set(xlabel="Age (Ma)", ylabel=label)
+    ax.invert_xaxis()
+    _legend(figure, ax)
+    caption = (
+        "Estimates through time. Dots are localities, hollow if uncertain. Lines join the means of "
+        "members, and bands the means of their 90% intervals: localities share their errors, so "
+        "averaging is not taken to narrow them."
+    )
+    return Plate("trend", caption, figure)
+
+
+def _panels(trends: pd.DataFrame, what: str, label: str, shared: bool = True) -> Figure:
+    groups = list(trends.groupby(what, sort=False))
+    colours = dict(zip(sorted(trends["area"].unique()), PALETTE, strict=False))
+    figure, axes = _grid(len(groups), 3 if len(groups) <= 6 else 4, 2.3, sharey=shared)
+    for ax, (name, some) in zip(axes, groups, strict=True):
+        for area, line in some.groupby("area"):
+            points = line["age_ma"], line["mean"], line["sd"].fillna(0)
+            label_of_area = area or "Localities"
+            ax.errorbar(*points, fmt=".-", color=colours[area], lw=0.8, label=label_of_area)
+        ax.set_title(str(name))
+    axes[0].invert_xaxis()
+    figure.supxlabel("Age (Ma)", size="medium")
+    figure.supylabel(label, size="medium")
+    _legend(figure, axes[0])
+    return figure
+
+
+def _drift(drift: pd.DataFrame) -> Plate:
+    figure, ax = new_figure(size_in=(6, 3))
+    ax.plot(drift["age_ma"], 100 * drift["share_living"], "o-", clip_on=False)
+    ax.set(xlabel="Age (Ma)", ylabel="Genera in the modern data (%)", ylim=(0, 100))
+    ax.invert_xaxis()
+    caption = "Concept drift: the share of each age's genera that are found at the modern sites."
+    return Plate("concept_drift", caption, figure)
+
+
+def _grid(count: int, widest: int, height_in: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(count, widest)
+    rows = -(-count // columns)
+    size = (9, rows * height_in + 0.6)
+    figure, axes = new_figure(rows, columns, size, sharex=True, squeeze=False, **options)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    for ax in axes.flat[count - columns : count]:
+        ax.tick_params(labelbottom=True)
+    return figure, list(axes.flat[:count])
+
+
+def _legend(figure: Figure, ax: Axes) -> Any:
+    return figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper")
+
+
+def _map(ax: Axes, some: pd.DataFrame, sites: pd.DataFrame, scale: float = 1, **style: Any) -> Any:
+    """Draw `some` of the sites. A region across the date line is kept in one piece."""
+    wraps = np.ptp(sites["lon"] % 360) < np.ptp(sites["lon"]) / 2
+    ax.set_aspect(1 / max(np.cos(np.radians(sites["lat"].mean())), 0.2))
+    size = scale * np.clip(25_000 / len(sites), 0.5, 30)
+    lon = some["lon"] % 360 if wraps else some["lon"]
+    return ax.scatter(lon, some["lat"], size, marker="s", linewidths=0, rasterized=True, **style)

@@ -1,0 +1,1 @@
+"""Read the distribution study's files, and say what they must satisfy."""

@@ -1,0 +1,1 @@
+"""The distribution study's methods, which read and write no file."""

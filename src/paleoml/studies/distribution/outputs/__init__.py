@@ -1,0 +1,1 @@
+"""The distribution study's tables, figures and sentences."""

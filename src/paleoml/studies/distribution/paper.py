@@ -1,0 +1,143 @@
+"""The paper's eleven measures of a factorisation, with its pseudo-cross-validation."""
+
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages, outside_range
+from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+
+SURE = 0.9
+"""The certainty from which an occurrence is a true positive."""
+
+_REPEATS = _DRAWN = 10
+_MOST_NEGATIVES = 300_000
+_WARM_ITERATIONS = 2
+
+
+@dataclass
+class Truths:
+    """True positives and negatives, and the draws from them that every grid cell shares.
+
+    `positives` and `drawn_positives` are positions in `Assemblages.cells`; `negatives` holds rows
+    and columns, which `drawn_negatives` indexes. `dated` is false where no age rules a taxon out,
+    and every absence stands in for a true negative.
+    """
+
+    positives: np.ndarray
+    negatives: np.ndarray
+    n_negatives: int
+    drawn_positives: np.ndarray
+    drawn_negatives: np.ndarray
+    dated: bool
+
+
+def find_truths(sites: Assemblages, seed: int) -> Truths:
+    """Take sure records as true positives, and sites outside a taxon's ages as true negatives."""
+    rng = np.random.default_rng(seed)
+    positives = np.flatnonzero(sites.certainty.data >= np.float32(SURE))
+    if len(positives) < _DRAWN:
+        positives = np.arange(sites.certainty.nnz)
+    negatives, count = _negatives(sites, rng, by_age=True)
+    if not (dated := count >= _DRAWN):
+        negatives, count = _negatives(sites, rng, by_age=False)
+    size = min(_DRAWN, len(positives) // 4, negatives.shape[1])
+    drawn = [
+        np.array([rng.choice(pool, size, replace=False) for _ in range(_REPEATS)])
+        for pool in (positives, negatives.shape[1])
+    ]
+    return Truths(positives, negatives, count, drawn[0], drawn[1], dated)
+
+
+def _negatives(
+    sites: Assemblages, rng: np.random.Generator, by_age: bool
+) -> tuple[np.ndarray, int]:
+    """Count the negatives, and list them: all, or an even sample where they are millions."""
+    ranges, found, count = sites.age_ranges(), [], 0
+    step = len(sites) * sites.n_taxa // (10 * _MOST_NEGATIVES) * 10 + 1
+    for block in sites.blocks():
+        some = sites[block]
+        negative = outside_range(some.ages[:, None], ranges) | (not by_age)
+        negative[some.cells] = False
+        cells = np.flatnonzero(negative)
+        count += len(cells)
+        if step > 1:
+            cells = np.sort(rng.choice(cells, -(-len(cells) // step), replace=False))
+        found.append(cells + block.start * sites.n_taxa)
+    return np.array(np.divmod(np.concatenate(found), sites.n_taxa)), count
+
+
+def area_under_curve(positive: np.ndarray, negative: np.ndarray) -> float:
+    """Give the chance that a positive outscores a negative, with ties counted as half.
+
+    >>> area_under_curve(np.array([0.9, 0.3]), np.array([0.3, 0.1]))
+    0.875
+    """
+    negative = np.sort(negative)
+    below = np.searchsorted(negative, positive) + np.searchsorted(negative, positive, "right")
+    return float(below.mean() / (2 * len(negative)))
+
+
+def paper_measures(
+    model: WeightedFactorisation, sites: Assemblages, truths: Truths
+) -> dict[str, float]:
+    """Give the eleven measures of a model that is fitted to `sites`, and its `added_share`."""
+    return _reconstruction(model, sites, truths) | _pseudo_cross_validation(model, sites, truths)
+
+
+def _reconstruction(
+    model: WeightedFactorisation, sites: Assemblages, truths: Truths
+) -> dict[str, float]:
+    total = error = site_error = added = 0.0
+    by_taxon, recorded, negative = np.zeros(sites.n_taxa), [], []
+    for block in sites.blocks():
+        some = sites[block]
+        scores, values = model.predict(some), some.certainty.toarray()
+        excess = np.round(scores) - np.round(values)
+        total += scores.sum(dtype=float)
+        error += np.abs(scores - values).sum(dtype=float)
+        site_error += np.abs(excess.sum(axis=1)).sum(dtype=float)
+        by_taxon += excess.sum(axis=0)
+        recorded.append(scores[some.cells])
+        added += np.count_nonzero(scores >= PRESENT_SCORE) - (recorded[-1] >= PRESENT_SCORE).sum()
+        run = slice(*np.searchsorted(truths.negatives[0], [block.start, block.stop]))
+        negative.append(scores[truths.negatives[0, run] - block.start, truths.negatives[1, run]])
+    n_cells = len(sites) * sites.n_taxa
+    return {
+        "added_share": float(added / sites.certainty.nnz),
+        "mean_score": float(total / n_cells),
+        "mae_all": float(error / n_cells),
+        "mae_taxa": float(np.abs(by_taxon).mean()),
+        "mae_sites": float(site_error / len(sites)),
+        "auc_all": area_under_curve(
+            np.concatenate(recorded)[truths.positives], np.concatenate(negative)
+        ),
+    }
+
+
+def _pseudo_cross_validation(
+    model: WeightedFactorisation, sites: Assemblages, truths: Truths
+) -> dict[str, float]:
+    """Hide ten true positives, refit, and score them against ten true negatives, ten times.
+
+    The refits differ little, so they carry on from one fit that saw none of the hundred. That
+    takes a third of the work, and no refit learns of what is hidden from it.
+    """
+    refit, start, cells, repeats = copy(model), None, np.array(sites.cells), []
+    if truths.drawn_positives.size < 0.1 * sites.certainty.nnz:
+        start = copy(model).fit(sites.without(truths.drawn_positives.ravel()))
+        refit.iterations = min(_WARM_ITERATIONS, model.iterations)
+    for hidden, drawn in zip(truths.drawn_positives, truths.drawn_negatives, strict=True):
+        refit.fit(sites.without(hidden), start)
+        positive, negative = (
+            (refit.site_factors_[rows] * refit.taxon_factors_[columns]).sum(axis=1)
+            for rows, columns in (cells[:, hidden], truths.negatives[:, drawn])
+        )
+        repeats.append([positive.mean(), negative.mean(), area_under_curve(positive, negative)])
+    measures: dict[str, float] = {}
+    for name, values in zip(
+        ("positive_score", "negative_score", "auc_plus"), np.array(repeats).T, strict=True
+    ):
+        measures |= {name: float(values.mean()), f"{name}_sd": float(values.std(ddof=1))}
+    return measures

@@ -1,0 +1,1 @@
+"""The prospecting study's methods, which read and write no file."""

@@ -1,0 +1,1 @@
+"""The prospecting study's tables, figures and sentences."""

@@ -1,0 +1,1 @@
+"""Read the shape study's files, and say what they must satisfy."""

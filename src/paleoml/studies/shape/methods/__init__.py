@@ -1,0 +1,1 @@
+"""The shape study's methods, which read and write no file."""

@@ -1,0 +1,94 @@
+"""What is kept of each scan, and the distances between two such signatures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from paleoml.bundle.storage import storable
+from paleoml.studies.shape.config import KERNELS, TOPOLOGICAL, Features
+from paleoml.studies.shape.methods import harmonics
+from paleoml.studies.shape.methods.surface import Surface
+from paleoml.studies.shape.methods.topology import DIMENSIONS, Persistence, persistence
+from paleoml.studies.shape.methods.transport import Ladder, wasserstein
+
+DESCRIPTOR_DRAWS = 40_000
+_QUANTILES = np.linspace(0.02, 0.98, 25)
+
+# Registered here because the configuration must import without NumPy.
+storable("shape.features")(Features)
+
+
+@storable("shape.signature")
+@dataclass(frozen=True)
+class Signature:
+    """All that comparing a specimen needs. Only `size` depends on the scan's unit.
+
+    Attributes
+    ----------
+    size : float
+    descriptors : dict
+        By kernel. Real arrays are compared as they are; complex ones are harmonics, which are
+        compared at their best alignment.
+    ladders : list of Ladder
+        The reduced diagrams of loops and of voids, or none if topology is not needed.
+    """
+
+    size: float
+    descriptors: dict[str, np.ndarray]
+    ladders: list[Ladder]
+
+
+def find_topology(surface: Surface, features: Features) -> list[Persistence]:
+    """The loops and voids of a surface, scaled to unit size about its centroid."""
+    return persistence(surface.even_sample(features.points) / surface.size)
+
+
+def sign(surface: Surface, topology: Sequence[Persistence], features: Features) -> Signature:
+    """Describe a surface in ways that do not depend on its pose, its side or its meshing."""
+    points = surface.draw(DESCRIPTOR_DRAWS) @ surface.axes / surface.size
+    hull = ConvexHull(points)
+    shell = Surface.from_corners(points[hull.simplices])
+    spreads = surface.spreads / surface.size
+    on_shells = harmonics.shell_harmonics(points)
+    lengths = [surface.areas.sum() ** 0.5 / surface.size, hull.area**0.5, hull.volume ** (1 / 3)]
+    chords = points - np.random.default_rng(0).permutation(points)
+    descriptors = {
+        "size": np.log([surface.size]),
+        "proportions": np.log([*spreads, *lengths]),
+        "spans": np.quantile(np.linalg.norm([chords, points], axis=2), _QUANTILES, axis=1).ravel(),
+        "spectrum": harmonics.power_spectrum(on_shells),
+        "surface": on_shells,
+        # With the three axes stretched to one length, what remains is not proportion.
+        "relief": harmonics.shell_harmonics(points / spreads / 3**0.5),
+        "outline": harmonics.outline_harmonics(
+            (points[hull.vertices] - shell.centroid) @ shell.axes / shell.size
+        ),
+    }
+    ladders = [Ladder.from_diagram(each.diagram, features.exact_distances) for each in topology]
+    return Signature(surface.size, descriptors, ladders)
+
+
+def compare(one: Signature, others: Sequence[Signature]) -> np.ndarray:
+    """The distances from one specimen to others, of shape (n_kernels, n_others).
+
+    The topological distances are zero when `one` has no diagrams.
+    """
+    distances = np.zeros((len(KERNELS), len(others)), dtype=np.float32)
+    if one.ladders:
+        for column, other in enumerate(others):
+            distances[: len(TOPOLOGICAL), column] = np.ravel(
+                [
+                    wasserstein(one.ladders[at], other.ladders[at], one.size, other.size)
+                    for at in range(len(DIMENSIONS))
+                ]
+            )
+    for row, name in enumerate(KERNELS[len(TOPOLOGICAL) :], len(TOPOLOGICAL)):
+        own, theirs = one.descriptors[name], np.array([other.descriptors[name] for other in others])
+        if np.iscomplexobj(own):
+            # Rounding keeps the last bits from depending on which specimens are compared together.
+            distances[row] = harmonics.aligned_distances(own, theirs).round(6)
+        else:
+            distances[row] = np.linalg.norm(theirs - own, axis=1)
+    return distances

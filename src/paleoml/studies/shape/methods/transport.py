@@ -1,0 +1,148 @@
+"""Wasserstein distances between persistence diagrams, each solved as coarsely as it can bear.
+
+A diagram is reduced once to a ladder of weighted centres. A pair is first solved on the
+coarsest rung, and again on a finer one only if the two diagrams are so alike that the
+reduction could matter.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from paleoml.bundle.storage import storable
+
+# POT otherwise imports torch, which costs each worker and each prediction two seconds.
+os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
+
+RUNG_SIZES = (48, 72, 108, 162, 243, 365, 548)
+# Both constants were measured against finely solved distances; no labels were involved.
+# Reducing two diagrams raises their squared distance by about this multiple of the variance lost.
+REDUCTION_BIAS = 0.95
+# A rung will do when it loses at most this share of the squared distance. The correction above
+# is less sure on coarse rungs, which blur the sparse tail of a diagram.
+TOLERATED_LOSSES = np.array([0.003, 0.015, 0.05, 0.08, 0.1, 0.12, np.inf])
+
+
+@storable("shape.ladder")
+@dataclass(frozen=True)
+class Ladder:
+    """A diagram of a unit-sized specimen, at several resolutions.
+
+    Attributes
+    ----------
+    centres : array of shape (n_centres, 2)
+        The centres of every rung, coarsest rung first.
+    masses : array of shape (n_centres,)
+    bounds : array of shape (n_rungs + 1,)
+        Where each rung starts and ends.
+    losses : array of shape (n_rungs,)
+        The mean squared distance from a point of the diagram to its centre.
+    moment : float
+        The mean squared norm of the diagram's points.
+    """
+
+    centres: np.ndarray
+    masses: np.ndarray
+    bounds: np.ndarray
+    losses: np.ndarray
+    moment: float
+
+    @classmethod
+    def from_diagram(cls, diagram: np.ndarray, exact: bool = False) -> "Ladder":
+        """Reduce a diagram, or with `exact` keep it whole as a single rung."""
+        # Uniform mass needs at least one point, so a diagram without any stands at the origin.
+        points = diagram if len(diagram) else np.zeros((1, 2))
+        rungs = [np.arange(len(points))] if exact else list(_partitions(points))
+        centres = [_centres(points, cells) for cells in rungs]
+        residuals = [points - found[cells] for found, cells in zip(centres, rungs, strict=True)]
+        return cls(
+            centres=np.concatenate(centres),
+            masses=np.concatenate([np.bincount(cells) for cells in rungs]) / len(points),
+            bounds=np.cumsum([0, *map(len, centres)]),
+            losses=np.square(residuals).sum(axis=2).mean(axis=1),
+            moment=float(np.square(points).sum(axis=1).mean()),
+        )
+
+    def rung(self, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and masses of one rung."""
+        rows = slice(self.bounds[level], self.bounds[level + 1])
+        return self.centres[rows], self.masses[rows]
+
+
+def wasserstein(
+    first: Ladder, second: Ladder, first_size: float = 1.0, second_size: float = 1.0
+) -> tuple[float, float]:
+    r"""Order-2 Wasserstein distances, with uniform mass on each diagram and no diagonal.
+
+    Scaling a diagram leaves the optimal plan unchanged, so one solution gives both distances:
+
+    .. math::
+        W^2(sA, tB) = st\,W^2(A, B) + (s - t)(s\,E|a|^2 - t\,E|b|^2)
+
+    Returns
+    -------
+    raw, normalised : float
+        The distance between the diagrams at the specimens' own sizes, and at unit size.
+    """
+    product = first_size * second_size
+    moments = first_size * first.moment - second_size * second.moment
+    size_term = (first_size - second_size) * moments / product
+    losses = first.losses + second.losses
+    level = 0
+    while True:
+        squared = _cost(*first.rung(level), *second.rung(level)) - REDUCTION_BIAS * losses[level]
+        smaller = max(min(squared, squared + size_term), losses[level] / 10)
+        needed = int(np.argmax(losses / TOLERATED_LOSSES <= smaller))
+        if needed <= level:
+            return max(product * (squared + size_term), 0) ** 0.5, max(squared, 0) ** 0.5
+        level = needed
+
+
+def _cost(
+    sources: np.ndarray, supply: np.ndarray, targets: np.ndarray, demand: np.ndarray
+) -> float:
+    # The solver behind ot.emd2, whose argument checks take longer than a coarse rung does.
+    from ot.lp.emd_wrap import emd_c
+
+    # At its iteration cap POT returns a wrong plan, so the cap is out of reach.
+    _, cost, _, _, status = emd_c(supply, demand, cdist(sources, targets, "sqeuclidean"), 2**40, 1)
+    if status != 1:
+        raise ArithmeticError(f"POT found no optimal transport plan (status {status}).")
+    return cost
+
+
+def _partitions(points: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield each point's cell on ever finer rungs: split the widest cells, then run k-means."""
+    cells = np.zeros(len(points), dtype=np.intp)
+    for size in RUNG_SIZES:
+        count = 0
+        while count < (count := cells.max() + 1) < size:
+            cells = _split_widest(points, cells, size - count)
+        for _ in range(2):
+            cells = _renumbered(KDTree(_centres(points, cells)).query(points)[1])
+        yield cells
+
+
+def _split_widest(points: np.ndarray, cells: np.ndarray, most: int) -> np.ndarray:
+    x, y = (points - _centres(points, cells)[cells]).T
+    xx, yy, xy = (np.bincount(cells, product) for product in (x * x, y * y, x * y))
+    widths = xx + yy + np.hypot(2 * xy, xx - yy)
+    widest = np.argsort(-widths)[:most]
+    is_split = np.zeros(len(widths), dtype=bool)
+    is_split[widest] = widths[widest] > widths.max() / 3
+    angles = np.arctan2(2 * xy, xx - yy) / 2
+    is_beyond = x * np.cos(angles)[cells] + y * np.sin(angles)[cells] > 0
+    return _renumbered(2 * cells + (is_split[cells] & is_beyond))
+
+
+def _renumbered(cells: np.ndarray) -> np.ndarray:
+    return (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
+
+
+def _centres(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(cells, values) for values in points.T])
+    return sums / np.bincount(cells)[:, None]

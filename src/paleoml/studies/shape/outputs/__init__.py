@@ -1,0 +1,1 @@
+"""The shape study's tables, figures and sentences."""

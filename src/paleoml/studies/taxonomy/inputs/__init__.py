@@ -1,0 +1,1 @@
+"""Read the taxonomy study's files, and say what they must satisfy."""

@@ -1,0 +1,1 @@
+"""The taxonomy study's methods, which read and write no file."""

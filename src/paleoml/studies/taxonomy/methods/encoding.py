@@ -1,0 +1,165 @@
+"""Turn a trait matrix with gaps into the complete, scaled features that classifiers need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paleoml.bundle.storage import storable
+
+_EM_STEPS = 4
+_BLOCK_CELLS = 2_000_000
+_MOST_SPREADS = 5
+
+
+def typical_values(X: np.ndarray, n_states: np.ndarray) -> np.ndarray:
+    """Each trait's median or commonest state, or 0 if it is never known."""
+    typical = np.zeros(X.shape[1])
+    for trait, column in enumerate(X.T):
+        known = column[~np.isnan(column)]
+        if len(known):
+            typical[trait] = (
+                np.bincount(known.astype(int)).argmax() if n_states[trait] else np.median(known)
+            )
+    return typical
+
+
+def label_encoded(X: np.ndarray, n_states: np.ndarray) -> np.ndarray:
+    """The matrix with its gaps filled by typical values, and its states left as numbers."""
+    return np.where(np.isnan(X), typical_values(X, n_states), X)
+
+
+def mean_and_spread(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation where known; a constant's spread is 1."""
+    known = ~np.isnan(X)
+    counts = np.maximum(known.sum(axis=0), 1)
+    mean = np.where(known, X, 0).sum(axis=0) / counts
+    spread = np.sqrt((np.where(known, X - mean, 0) ** 2).sum(axis=0) / counts)
+    return mean, np.where(spread > 1e-9 * np.abs(mean), spread, 1)
+
+
+def small_sample_ridge(n_features: int, n_rows: float) -> float:
+    """What to add to standardised variances, so that a covariance from few rows is usable."""
+    return 0.01 + 0.25 * n_features / (n_features + n_rows)
+
+
+@storable("taxonomy.one_hot")
+@dataclass
+class OneHot:
+    """The paper's encoding: standardised measurements, and a 0/1 feature for each state.
+
+    Gaps are filled with `typical`. Each feature comes from the trait in `trait`, and stands
+    for the state in `state`, which is -1 for a measurement.
+    """
+
+    typical: np.ndarray
+    trait: np.ndarray
+    state: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def fit(cls, X: np.ndarray, n_states: np.ndarray, kept: np.ndarray) -> "OneHot":
+        """Learn the encoding of the traits at the positions `kept`."""
+        features = [(t, s) for t in sorted(kept) for s in range(n_states[t]) or [-1]]
+        trait, state = np.array(features).T
+        typical = typical_values(X, n_states)
+        centre, spread = mean_and_spread(np.where(np.isnan(X), typical, X))
+        measured = state < 0
+        return cls(typical, trait, state, centre[trait] * measured, spread[trait] ** measured)
+
+    def unscaled(self, X: np.ndarray) -> np.ndarray:
+        """The features, with measurements in their own units."""
+        values = np.where(np.isnan(X), self.typical, X)[:, self.trait]
+        return np.where(self.state < 0, values, values == self.state)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        """The features, a row per specimen."""
+        return (self.unscaled(X) - self.centre) / self.spread
+
+
+@storable("taxonomy.log_scaled")
+@dataclass
+class LogScaled:
+    """Log-scaled measurements and 0/1 states, with gaps filled by regression on what is known.
+
+    The features are modelled as jointly normal, by expectation-maximisation, and a gap gets its
+    conditional mean. Which cells are empty is never a feature: it tells who measured a
+    specimen, and would mislead on a new one.
+
+    Attributes
+    ----------
+    trait, state
+        As in `OneHot`.
+    knee
+        A measurement ``x`` becomes ``asinh(x / knee)``, a logarithm that allows zero and below.
+    gap_covariance
+        The mean covariance of the filled values' errors, which the filled matrix lacks.
+    """
+
+    trait: np.ndarray
+    state: np.ndarray
+    knee: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    mean: np.ndarray
+    precision: np.ndarray
+    gap_covariance: np.ndarray
+
+    @classmethod
+    def fit(cls, X: np.ndarray, n_states: np.ndarray) -> "LogScaled":
+        """Learn the scales and the covariance."""
+        features = [
+            (t, s) for t, n in enumerate(n_states.tolist()) for s in range(n == 2, n) or [-1]
+        ]
+        trait, state = np.array(features).T
+        size = len(trait)
+        knee = np.array([_knee(column) for column in X.T])[trait]
+        zeros, identity = np.zeros(size), np.eye(size)
+        self = cls(trait, state, knee, zeros, np.ones(size), zeros, identity, identity)
+        self.centre, spread = mean_and_spread(self.scaled(X))
+        # One scale for all states: standardising would make the rarest count most.
+        self.spread = np.where(state < 0, spread, 0.5)
+        scaled = self.scaled(X).clip(-_MOST_SPREADS, _MOST_SPREADS)
+        for _ in range(_EM_STEPS + 1):
+            filled, self.gap_covariance = self._fill(scaled)
+            self.mean = filled.mean(axis=0)
+            covariance = np.cov(filled.T, bias=True) + self.gap_covariance
+            self.precision = np.linalg.inv(covariance + small_sample_ridge(size, len(X)) * identity)
+        return self
+
+    def scaled(self, X: np.ndarray) -> np.ndarray:
+        """The features, with NaN for the gaps."""
+        values = X[:, self.trait]
+        features = np.where(self.state < 0, np.arcsinh(values / self.knee), values == self.state)
+        return np.where(np.isnan(values), np.nan, (features - self.centre) / self.spread)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        """The features, with the gaps filled and wild values reined in."""
+        return self._fill(self.scaled(X).clip(-_MOST_SPREADS, _MOST_SPREADS))[0]
+
+    def _fill(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gaps, size = np.isnan(scaled), scaled.shape[1]
+        pull = np.where(gaps, 0, scaled - self.mean) @ self.precision
+        filled, errors = scaled.copy(), np.zeros(size * size)
+        n_gaps = gaps.sum(axis=1)
+        # Rows with equally many gaps are solved in one call.
+        for count in np.unique(n_gaps[n_gaps > 0]):
+            alike = np.flatnonzero(n_gaps == count)
+            for rows in np.array_split(
+                alike, min(len(alike), 1 + len(alike) * count**2 // _BLOCK_CELLS)
+            ):
+                where = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
+                cells = where[:, :, None] * size + where[:, None, :]
+                covariance = np.linalg.inv(self.precision.ravel()[cells])
+                shift = np.einsum("rij,rj->ri", covariance, pull[rows[:, None], where])
+                filled[rows[:, None], where] = self.mean[where] - shift
+                errors += np.bincount(cells.ravel(), covariance.ravel(), size * size)
+        return filled, errors.reshape(size, size) / max(len(scaled), 1)
+
+
+def _knee(column: np.ndarray) -> float:
+    """Far below the values of a positive trait; amid those of one that reaches zero."""
+    sizes = np.abs(column[np.abs(column) > 0])
+    if not len(sizes):
+        return 1.0
+    return float(np.median(sizes) / 2 if (column <= 0).any() else sizes.min() / 4)

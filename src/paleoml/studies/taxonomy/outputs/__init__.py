@@ -1,0 +1,1 @@
+"""The taxonomy study's tables, figures and sentences."""

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from paleoml.bundle import storage
+from paleoml.core import parallel
+from paleoml.core.configuration import configure
+from paleoml.errors import PaleomlError
+from paleoml.modelling.spatial import great_circle_km
+from paleoml.studies.climate import train as workflow
+from paleoml.studies.climate.candidates import list_candidates
+from paleoml.studies.climate.evaluation import Design, Evaluation
+from paleoml.studies.climate.search import Search
+
+
+def test_the_planted_history_is_recovered(bundle, simulated):
+    found = bundle.table("fossil_localities").merge(
+        simulated.read("truth"), left_on="id", right_on="site"
+    )
+    assert np.corrcoef(found["prediction"], found["npp"])[0, 1] > 0.9
+    assert found["npp"].between(found["lower"], found["upper"]).mean() >= 0.8
+    trend = bundle.table("trends").query("series == 'prediction'")
+    by_area = trend.pivot(index="age_ma", columns="area", values="mean")
+    assert np.polyfit(by_area.index, by_area.mean(axis=1), 1)[0] == pytest.approx(150, rel=0.25)
+    assert (by_area["west"] - by_area["east"]).mean() == pytest.approx(200, abs=80)
+
+
+def test_the_planted_trait_and_turnover_are_found(bundle):
+    assert bundle.table("trait_selection")["trait"][0] == "crown_height"
+    drift = bundle.table("concept_drift").set_index("age_ma")["share_living"]
+    assert drift[7.5] == 0
+    assert drift[0.5] > 0.8
+
+
+def test_intervals_cover_and_widen_as_taxa_go_missing(bundle):
+    assert 0.85 < bundle.metrics["coverage_partial_lists"] < 0.96
+    by_length = bundle.table("accuracy_by_length").query("lists >= 50")
+    assert by_length["fewest_taxa"].iloc[0] == 1
+    assert by_length["coverage"].between(0.8, 0.98).all()
+    assert by_length["interval_width"].iloc[0] > 2 * by_length["interval_width"].iloc[-1]
+
+
+def test_a_shuffled_target_scores_at_chance(files):
+    sites = files.read("sites")
+    files.write("sites", sites.assign(npp=np.random.default_rng(0).permutation(sites["npp"])))
+    result = files.train()
+    assert max(np.mean(score.folds) for score in result.scores) < 0.03
+
+
+def test_no_choice_sees_the_region_that_it_is_tested_on(simulated):
+    data, settings = simulated.load(), configure("climate", inputs=simulated.inputs()).settings
+    search = Search(data.modern, list_candidates(data.modern, settings, [])[:2])
+    design = Design.of(data, settings)
+    with parallel.workers(1):
+        before = Evaluation.run(search, design, settings).tests["fold 2"][0].held_out
+        train, test = design.splits["fold 2"]
+        unseen = np.setdiff1d(design.rows, train)
+        data.modern.sites.loc[data.modern.sites.index[unseen], "target"] += 1000
+        after = Evaluation.run(search, design, settings).tests["fold 2"][0].held_out
+    np.testing.assert_array_equal(before.predictions, after.predictions)
+    assert set(before.lists["site"]) == set(train)
+    lonlat = data.modern.lonlat
+    assert great_circle_km(lonlat[train], lonlat[test]).min() > design.buffer_km > 50
+
+
+def test_a_named_method_is_saved_and_the_published_ones_stay(simulated):
+    result = simulated.train({"method": "mean-habitat"})
+    assert (result.method, result.model.link) == ("mean-habitat", "names")
+    published = {score.method for score in result.scores if score.role == "published"}
+    assert published == {"mean-habitat", "taxon-assemblage", "ecometric"}
+
+
+def test_twenty_clustered_sites_without_traits_are_enough(files):
+    sites = files.read("sites")[:20]
+    files.write("sites", sites.assign(lon=sites["lon"] / 1000, lat=sites["lat"] / 1000))
+    result = files.train({"folds": 5}, traits=None)
+    assert np.mean(result.scores[0].folds) > 0.7
+    assert set(result.model.analogues) == {"names"}
+
+
+def test_abundances_are_used_where_presences_say_nothing(files):
+    sites, rng = files.read("sites")[:60], np.random.default_rng(0)
+    shares = np.exp(-0.5 * ((sites[["npp"]].to_numpy() - np.linspace(300, 2500, 8)) / 300) ** 2)
+    counts = pd.DataFrame(1 + rng.poisson(60 * shares), columns=[f"T{n}" for n in range(8)])
+    files.write("occurrences", pd.concat([sites["site"], counts], axis=1))
+    result = files.train(traits=None)
+    assert result.parameters["abundance"]
+    assert np.mean(result.scores[0].folds) > 0.8
+
+
+def test_workers_do_not_change_the_model(files, tmp_path):
+    files.write("sites", files.read("sites")[:40])
+    settings = {"folds": 3, "grid.taxon_forest.trees": 3}
+    chosen = configure("climate", None, settings, files.inputs(traits=None))
+    for jobs in (1, 2):
+        with parallel.workers(jobs):
+            result = workflow.train(files.load(traits=None), chosen.settings)
+        storage.save([result.model, result.tables["accuracy"]], tmp_path / str(jobs))
+    for name in ("state.json", "arrays.npz"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"method": "two-trait"}, "two-trait needs --traits, and the setting two_traits"),
+        ({"two_traits": ["loph"]}, "two_traits: there is no trait 'loph'. Did you mean 'lophs'?"),
+        ({"buffer_km": 5000}, "a buffer of 5000 km, too few of the 300 sites are left"),
+        ({"splits.a": {"train": "lon > 20", "test": "lon > 30"}}, "sites in both train and test"),
+        ({"splits.a": {"train": "lon > 20", "test": "lon > 90"}}, "splits.a.test holds 0 sites"),
+        ({"splits.a": {"train": "lon = 20", "test": "lon > 9"}}, "'lon = 20' is not a condition"),
+        ({"grid.trait_forest.summaries": "mean+sprad"}, "Did you mean 'spread'?"),
+    ],
+)
+def test_impossible_settings_are_explained(simulated, settings, message):
+    with pytest.raises(PaleomlError, match=message):
+        simulated.train(settings)

@@ -1,0 +1,151 @@
+"""Each fast method against a slow or a library version of it."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import squareform
+from sklearn.datasets import make_classification
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from paleoml.studies.taxonomy.config import Selection, Settings
+from paleoml.studies.taxonomy.methods import extra_trees, phenetics, published, selection
+from paleoml.studies.taxonomy.methods.encoding import LogScaled
+from paleoml.studies.taxonomy.methods.estimator import TraitClassifier
+from paleoml.studies.taxonomy.sample import Sample, thin
+from paleoml.studies.taxonomy.search import search
+from paleoml.studies.taxonomy.training import Cell, grid_cells
+
+
+def problem(n_classes, n=200, **options):
+    weights = np.arange(2, n_classes + 2) / np.arange(2, n_classes + 2).sum()
+    return make_classification(
+        n, 8, n_informative=5, n_classes=n_classes, weights=weights, random_state=0, **options
+    )
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("method", published.FITTERS)
+def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes):
+    X, y = problem(n_classes)
+    balanced = {"class_weight": "balanced"}
+    parameters, reference = {
+        "lr": ([3], LogisticRegression(C=3, **balanced)),
+        "knn": ([3], KNeighborsClassifier(3)),
+        "nb": ([0.1], GaussianNB(priors=[1 / n_classes] * n_classes, var_smoothing=0.1)),
+        "cart": (
+            [4, 2],
+            DecisionTreeClassifier(max_depth=4, min_samples_leaf=2, random_state=0, **balanced),
+        ),
+        "svm": ([3, 1], SVC(C=3, break_ties=True, **balanced)),
+    }[method]
+    ours = published.FITTERS[method](X[:120], y[:120], 0, *parameters).predict(X[120:])
+    reference.fit(X[:120], y[:120])
+    np.testing.assert_equal(ours.argmax(axis=1), reference.predict(X[120:]))
+    if method != "svm":
+        np.testing.assert_allclose(ours, reference.predict_proba(X[120:]), atol=1e-6)
+
+
+def test_the_nested_search_agrees_with_grid_search_cv():
+    X, y = problem(3, n=100)
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    keep_all = Selection(max_correlation=1, cumulative_importance=1)
+    settings = Settings(repeats=1, selection=keep_all, grid={"lr": {"c": [0.01, 1]}})
+    sample = Sample(X, np.zeros(8, dtype=int), y[:, None], [3], np.arange(100))
+    found = search(sample, grid_cells(settings)[:2], settings)
+    folds = sum(fold * np.isin(np.arange(100), test) for fold, test in enumerate(found.tests))
+    model = LogisticRegression(class_weight="balanced")
+    pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model)
+    plain = GridSearchCV(pipeline, {"logisticregression__C": [0.01, 1]}, cv=LeaveOneGroupOut())
+    for fold, ours in enumerate(found.accuracies(0)):
+        plain.fit(X[folds != fold], y[folds != fold], groups=folds[folds != fold])
+        np.testing.assert_allclose(ours, plain.cv_results_["mean_test_score"])
+
+
+def test_the_choice_for_a_fold_ignores_that_folds_traits():
+    X, y = problem(3, n=60)
+    settings, cells = Settings(repeats=1), [Cell("nb", (("smoothing", 0.1),)), Cell("ensemble")]
+    sample = Sample(X, np.zeros(8, dtype=int), y[:, None], [3], np.arange(60))
+    before = search(sample, cells, settings)
+    X[before.tests[0]] = 100 * np.random.default_rng(0).normal(size=(12, 8))
+    after = search(sample, cells, settings)
+    np.testing.assert_equal(before.right[0], after.right[0])
+    assert (before.right[1] != after.right[1]).any()
+
+
+def test_extra_trees_match_scikit_learns_in_distribution():
+    X, y = problem(4, n=600)
+    forest, importance = extra_trees.grow(X[:300], y[:300], np.ones(300), 300, 0)
+    reference = ExtraTreesClassifier(300, random_state=0).fit(X[:300], y[:300])
+    assert np.abs(forest.predict(X[300:]) - reference.predict_proba(X[300:])).mean() < 0.025
+    np.testing.assert_allclose(importance, reference.feature_importances_, atol=0.01)
+    np.testing.assert_allclose(forest.predict(X[:300]), np.eye(4)[y[:300]], atol=1e-6)
+
+
+def test_extra_trees_stop_at_rows_that_cannot_be_told_apart():
+    forest, _ = extra_trees.grow(np.ones((4, 2)), np.array([0, 1, 1, 1]), np.ones(4), 5, 0)
+    np.testing.assert_allclose(forest.predict(np.ones((1, 2))), [[0.25, 0.75]])
+
+
+def test_selection_follows_the_three_steps():
+    correlation = np.eye(5)
+    correlation[0, 2] = correlation[2, 0] = -0.8
+    chosen = selection.choose(np.array([0.25, 0.2, 0.4, 0.11, 0.04]), correlation, Selection())
+    assert chosen["trait"].tolist() == [2, 0, 1, 3, 4]
+    assert chosen["key"].tolist() == [True, False, True, True, False]
+    assert chosen["redundant_with"].tolist() == [-1, 2, -1, -1, -1]
+
+
+def test_gaps_are_filled_along_a_planted_allometry():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(size=300)
+    X = np.column_stack([size, 2 * size**1.5, rng.lognormal(size=300)])
+    gapped = X.copy()
+    gapped[::3, 1] = np.nan
+    encoding = LogScaled.fit(gapped, np.zeros(3, dtype=int))
+    assert np.abs(encoding.transform(gapped) - encoding.transform(X))[::3, 1].mean() < 0.05
+
+
+def test_gower_distance_skips_unknown_traits():
+    X = np.array([[0, 0, 1], [10, 2, np.nan], [5, 0, 3]])
+    distances = phenetics.gower(X, np.array([0, 3, 0]))(np.ones(3))
+    np.testing.assert_allclose(squareform(distances)[[0, 0, 1], [1, 2, 2]], [1, 0.5, 0.75])
+
+
+def test_summaries_are_means_and_commonest_states():
+    X = np.array([[1, 2], [2, 2], [6, 0], [np.nan, 1]])
+    summary = phenetics.summarise(X, np.array([0, 3]), np.array([0, 0, 0, 1]))
+    np.testing.assert_equal(summary, [[3, 2], [np.nan, 1]])
+
+
+def test_a_phenogram_supports_planted_groups_and_not_noise():
+    X = np.random.default_rng(0).normal(size=(12, 20)) + np.repeat([0, 4], 6)[:, None]
+    tree = phenetics.Phenogram.grow(phenetics.standardised_euclidean(X), "ward", 20, 50, 0)
+    for n_groups in (2, None):
+        assert np.bincount(tree.groups(tree.height_for(n_groups))[:6]).max() == 6
+        assert tree.groups(tree.height_for(n_groups)).max() == 2
+    assert tree.support[tree.linkage[:, 3] == 6].tolist() == [1, 1]
+    assert tree.support[tree.linkage[:, 3] < 6].mean() < 0.6
+
+
+def test_newick_quotes_names_and_halves_heights():
+    tree = phenetics.Phenogram(np.array([[0, 1, 2, 2], [2, 3, 6, 3]]), np.array([0.8, 1]))
+    assert tree.newick(["A b", "O'c", "D"]) == "(D:3,('A b':1,'O''c':1)80:2);\n"
+
+
+def test_thinning_spares_small_classes():
+    y = np.repeat([0, 1, 2], [9000, 997, 3])
+    assert np.bincount(y[thin(y, 100, 0)]).tolist() == [90, 10, 3]
+
+
+@parametrize_with_checks([TraitClassifier()])
+def test_the_estimator_follows_scikit_learns_conventions(estimator, check):
+    check(estimator)

@@ -1,0 +1,211 @@
+"""The whole study, on simulated leaves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import paleoml
+from paleoml import PaleomlError
+from paleoml.core.folders import file_hashes
+from paleoml.datasets.simulated.taxonomy import NOISE, simulate, write
+from paleoml.studies.taxonomy.config import Settings
+from paleoml.studies.taxonomy.train import train
+
+GROUPS = {"macroscopic": ["leaf *"], "cuticular": ["cuticle *"]}
+QUICK = Settings(repeats=1, folds=3, clustering={"bootstraps": 5})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("leaves")
+    write(folder)
+    inputs = {"label": ["genus", "species"], "trait_groups": GROUPS}
+    paleoml.train(
+        "taxonomy",
+        specimens=folder / "specimens.csv",
+        out=folder / "model",
+        track=False,
+        jobs=1,
+        **inputs,
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def new():
+    return simulate(n_specimens=350)
+
+
+def read(folder, name):
+    return pd.read_csv(folder / "model" / "tables" / f"{name}.csv")
+
+
+def identify(folder, frame, **options):
+    frame.to_csv(folder / "new.csv", index=False)
+    return paleoml.predict(folder / "model", folder / "new.csv", **options).table
+
+
+def binomials(frame):
+    return frame["genus"] + " " + frame["species"]
+
+
+def test_the_nested_score_holds_on_new_specimens(folder, new):
+    answers, scores = identify(folder, new), read(folder, "ranks").set_index("rank")["accuracy"]
+    assert scores["genus"] > 0.95
+    assert scores["species"] > 0.8
+    assert (answers["species_prediction"] == binomials(new)).mean() > scores["species"] - 0.05
+    assert answers["id"].tolist() == new["id"].tolist()
+
+
+def test_the_planted_traits_and_genera_are_recovered(folder):
+    shares = read(folder, "trait_groups").set_index(["rank", "group"])["share"]
+    assert shares["genus", "macroscopic"] > 0.7
+    assert shares["species", "cuticular"] > 0.6
+    traits = read(folder, "trait_importance").query("traits == 'all traits'")
+    assert not set(traits[traits["key"]]["trait"]) & set(NOISE)
+    twins = traits[traits["trait"].isin(["leaf length", "leaf width"])]
+    assert twins["redundant_with"].notna().sum() >= 2
+    groups = read(folder, "groups")
+    assert pd.crosstab(groups["ward_group"], groups["accepted"]).max(axis=1).sum() >= 30
+
+
+def test_the_papers_protocol_covers_every_scenario(folder):
+    table = read(folder, "paper_protocol")
+    assert table.groupby(["rank", "traits"])["method"].nunique().tolist() == [5] * 6
+    best = table[table["chosen"]].set_index(["rank", "traits"])["test_accuracy"]
+    assert best["species", "all traits"] > best["species", "macroscopic"] + 0.3
+    assert read(folder, "paper_confusion")["count"].sum() == 6 * 20
+
+
+@pytest.mark.parametrize("hidden", [0.3, 0.7])
+def test_confidence_stays_honest_with_traits_missing(folder, new, hidden):
+    gaps = np.random.default_rng(0).random(new.shape) < hidden
+    gaps[:, :3] = False
+    answers, truth = identify(folder, new.mask(gaps)), binomials(new)
+    right = answers["species_prediction"] == truth
+    # With two specimens a species, the folds learn from half of what the saved model has.
+    assert -0.25 < answers["species_confidence"].mean() - right.mean() < 0.03
+    listed = [
+        name in names for name, names in zip(truth, answers["species_candidates"], strict=True)
+    ]
+    assert np.mean(listed) > 0.85
+    assert (answers["species_prediction"].str.split().str[0] == answers["genus_prediction"]).all()
+    assert (answers["species_confidence"] <= answers["genus_confidence"]).all()
+
+
+def test_without_a_cuticle_the_answer_falls_back_to_the_genus(folder, new):
+    answers = identify(folder, new.loc[:, ~new.columns.str.startswith("cuticle")])
+    fell_back = (answers["rank"] == "genus") & (answers["status"] == "ok")
+    assert fell_back.mean() > 0.7
+    assert (answers["prediction"] == new["genus"])[fell_back].mean() > 0.95
+    assert answers["next_trait"][fell_back].str.startswith("cuticle").all()
+
+
+def test_the_suggested_trait_helps_more_than_another(folder, new):
+    traits, rng = new.columns[3:], np.random.default_rng(0)
+    shown = pd.DataFrame(rng.random((len(new), len(traits))) < 0.25, columns=traits)
+
+    def accuracy_with(extra):
+        known = shown | (extra[:, None] == traits.to_numpy())
+        return (
+            identify(folder, new[traits].where(known))["species_prediction"] == binomials(new)
+        ).mean()
+
+    suggested = identify(folder, new[traits].where(shown))["next_trait"].to_numpy()
+    other = np.array([rng.choice(traits[~row]) for row in shown.to_numpy()])
+    assert accuracy_with(suggested) > accuracy_with(other) + 0.03
+
+
+def test_withheld_taxa_are_seldom_given_a_wrong_name(folder):
+    withheld = read(folder, "withheld_taxa").set_index("withheld")
+    assert withheld.loc["genus", "unknown"] > 0.7
+    assert withheld.loc["species", "right_broader_taxon"] > 0.6
+    assert withheld["wrong_and_ok"].max() < 0.3
+
+
+def test_doubtful_rows_say_why(folder, new):
+    frame = new.iloc[:4].astype(object)
+    frame.loc[0, "leaf shape"], frame.loc[1, "leaf length"] = "round", ">40"
+    frame.loc[2, frame.columns[3:]] = "?"
+    frame.loc[3, frame.columns[3:11]] *= 100
+    answers = identify(folder, frame, probabilities=True)
+    assert answers["status"].tolist() == ["uncertain", "uncertain", "unknown", "unknown"]
+    assert answers["reason"].tolist() == [
+        "leaf shape is 'round', a state that no reference specimen has",
+        "leaf length is '>40', only a limit",
+        "none of the model's traits is known",
+        "unlike the reference specimens of every class",
+    ]
+    assert answers.filter(like="genus_probability").iloc[0].sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_headings_may_differ_in_case_and_order(folder, new):
+    changed = new.iloc[:20, ::-1].rename(columns=lambda name: name.upper().replace(" ", "_"))
+    pd.testing.assert_frame_equal(identify(folder, changed), identify(folder, new.iloc[:20]))
+
+
+def test_a_table_without_the_traits_is_refused(folder):
+    with pytest.raises(PaleomlError, match=r"new\.csv has none of the model's traits: leaf length"):
+        identify(folder, pd.DataFrame({"id": ["a"], "weight": [3]}))
+
+
+def test_following_the_printed_key_names_the_genus(folder, new):
+    key = read(folder, "key_genus")
+
+    def holds(condition, specimen):
+        trait, _, states = condition.removesuffix(" *").partition(": ")
+        if states:
+            return specimen[trait] in states.split(" or ")
+        trait, _, limit = trait.partition(" at most ")
+        return specimen[trait] <= float(limit)
+
+    def follow(specimen, couplet=1):
+        a, b = key[key["couplet"] == couplet].itertuples()
+        lead = a if holds(a.condition, specimen) else b
+        return lead.taxon if np.isnan(lead.go_to) else follow(specimen, lead.go_to)
+
+    assert (new.apply(follow, axis=1) == new["genus"]).mean() > 0.85
+    assert key["condition"][0] in (folder / "model/keys/genus.txt").read_text()
+
+
+def test_shuffled_labels_score_at_chance(load_frame):
+    frame = simulate(n_specimens=160, n_species=4).drop(columns="species")
+    rng = np.random.default_rng(0)
+    shuffles = [frame.assign(genus=rng.permutation(frame["genus"])) for _ in range(3)]
+    scores = [
+        train(load_frame(each, "genus"), QUICK).metrics["accuracy_genus"] for each in shuffles
+    ]
+    assert np.mean(scores) == pytest.approx(0.25, abs=0.06)
+
+
+def test_grouped_folds_do_not_reward_knowing_the_individual(load_frame):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(40, 5)).repeat(3, axis=0) + rng.normal(0, 0.01, (120, 5)))
+    frame = frame.add_prefix("m").assign(
+        taxon=np.repeat(["Aus", "Bus"], 60), jaw=np.arange(120) // 3
+    )
+    assert train(load_frame(frame, group="jaw"), QUICK).metrics["accuracy_taxon"] < 0.7
+    assert train(load_frame(frame, ignore="jaw"), QUICK).metrics["accuracy_taxon"] > 0.85
+
+
+@pytest.mark.parametrize("method", ["lr", "knn", "nb", "cart", "svm", "extra-trees", "kernel"])
+def test_a_tiny_table_trains_with_any_method_and_names_its_rare_class(load_frame, method):
+    frame = pd.DataFrame(
+        {"taxon": [*"aaaabbbbc"], "length": [1.0, 1.2, 1.1, 0.9, 5, 5.5, 6, 5.2, 20]}
+    )
+    result = train(load_frame(frame), QUICK.model_copy(update={"method": method}))
+    assert result.method == method
+    assert result.metrics["accuracy_taxon"] > 0.7
+    assert any("cannot be scored: c." in note for note in result.notes)
+
+
+def test_the_bundle_is_the_same_with_two_workers_and_keeps_names_as_text(tmp_path):
+    frame = simulate(n_specimens=24, n_genera=2, n_species=2).iloc[:, :9].drop(columns="species")
+    frame["genus"] = np.repeat(["<script>x</script>", "=1+1"], 12)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    inputs = {"specimens": tmp_path / "t.csv", "label": "genus", "settings": {"repeats": 1}}
+    for jobs in (1, 2):
+        paleoml.train("taxonomy", out=tmp_path / str(jobs), jobs=jobs, track=False, **inputs)
+    assert file_hashes(tmp_path / "1") == file_hashes(tmp_path / "2")
+    assert "<script>x" not in (tmp_path / "1/report.html").read_text()
+    assert "'=1+1" in (tmp_path / "1/tables/classes.csv").read_text()
