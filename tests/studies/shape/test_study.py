@@ -1,7 +1,6 @@
 import shutil
 from contextlib import chdir
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -211,13 +210,10 @@ def test_marking_an_absent_file_is_refused(collected):
         trained(*collected, marked=["tibia.ply"])
 
 
-def test_the_two_duplicates_among_all_finch_skulls_are_found(published):
-    published("finch-skulls")
-    files = {Path(name).stem: path for name, path in download("finch-skulls").items()}
-    del files["LICENSE"]
-    sets = pd.Series(copy_sets([fingerprint(read_surface(path)) for path in files.values()]), files)
-    copies = sorted(sets.index[sets.duplicated(keep=False)])
-    assert copies == ["C.PallidusC", "C.PallidusD", "C.ParvulusC", "C.ParvulusD"]
+def test_no_two_finch_skulls_are_taken_for_copies(published):
+    paths = list((published("finch-skulls") / "meshes").iterdir())
+    sets = copy_sets([fingerprint(read_surface(path)) for path in paths])
+    assert len(download("finch-skulls")) == len(set(sets)) == 68
 
 
 def test_the_finch_skulls_reach_their_figures(published, tmp_path):

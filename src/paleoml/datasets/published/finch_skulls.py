@@ -20,7 +20,8 @@ SOURCE = Source(
     ),
 )
 
-# The four genera with more than ten skulls. An initial can stand for more than one genus.
+# Only the four genera with more than ten skulls are pinned, less C.PallidusD and C.ParvulusD,
+# which repeat C.PallidusC and C.ParvulusC. An initial can stand for more than one genus.
 _GENERA = {
     "C.P": "Camarhynchus",
     "G.": "Geospiza",
@@ -29,8 +30,6 @@ _GENERA = {
     "L.violacea": "Loxigilla",
     "T.": "Tiaris",
 }
-# The same scans as C.PallidusC and C.ParvulusC.
-_DUPLICATES = ("C.PallidusD.stl", "C.ParvulusD.stl")
 
 
 def prepare(downloaded: dict[str, Path], folder: Path) -> None:
@@ -39,10 +38,9 @@ def prepare(downloaded: dict[str, Path], folder: Path) -> None:
     rows = []
     for path, local in sorted(downloaded.items()):
         name = Path(path).name
-        genera = [genus for start, genus in _GENERA.items() if name.startswith(start)]
-        if genera and name not in _DUPLICATES:
-            shutil.copyfile(local, folder / "meshes" / name)
-            # Between the genus's initial and the specimen's letter stands the epithet.
-            rows.append((name, genera[0], f"{genera[0]} {name.split('.')[1][:-1].lower()}"))
+        [genus] = [genus for start, genus in _GENERA.items() if name.startswith(start)]
+        shutil.copyfile(local, folder / "meshes" / name)
+        # Between the genus's initial and the specimen's letter stands the epithet.
+        rows.append((name, genus, f"{genus} {name.split('.')[1][:-1].lower()}"))
     labels = pd.DataFrame(rows, columns=["file", "genus", "species"])
     labels.to_csv(folder / "labels.csv", index=False, lineterminator="\n")

@@ -10,17 +10,14 @@ import numpy as np
 
 from paleoml.core import limits
 from paleoml.errors import PaleomlError
+from paleoml.io.shapes import ply
 
 MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".xyz")
 
 _NO_FACES = np.empty((0, 3), dtype=np.intp)
-_HEADER_BYTES = 100_000
-_PLY_ELEMENT = re.compile(rb"^element\s+(\S+)\s+(\d+)", re.MULTILINE)
 _OFF_COUNTS = re.compile(rb"OFF\s*(\d+)\s+(\d+).*")
-_PLAIN_PLY = re.compile(
-    rb"element vertex \d+\s+property \w+ x\s+property \w+ y\s+property \w+ z\s+"
-    rb"(property \w+ \S+\s+)*element face \d+\s+property list \w+ \w+ vertex_ind"
-)
+_STL_HEADER_BYTES = 84
+_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 
 
 @dataclass(frozen=True)
@@ -61,6 +58,8 @@ def read_mesh(path: Path) -> Mesh:
             mesh = _parse(content, kind, path.name)
     except (PaleomlError, MemoryError):
         raise
+    except ply.CutShort as error:
+        raise _damaged(path.name, f"is cut short: {error}") from error
     except Exception as error:
         raise _damaged(path.name, f"cannot be read as {kind[1:].upper()}") from error
     _limit_vertices(path.name, len(mesh.vertices) if kind != ".stl" else len(mesh.faces) // 2)
@@ -88,34 +87,49 @@ def write_mesh(path: Path, mesh: Mesh, colours: np.ndarray | None = None) -> Non
 def _parse(content: bytes, kind: str, name: str) -> Mesh:
     if kind == ".ply":
         return _parse_ply(content, name)
-    if kind == ".xyz":
-        return _parse_xyz(content)
     if kind == ".off":
-        content = re.sub(rb"#.*", b"", content)
-        if counts := _OFF_COUNTS.search(content):
-            _limit_vertices(name, int(counts[1]))
-            _text_rows(content[counts.end() :], int(counts[1]) + int(counts[2]), name)
-            return _with_all_faces(_parse_with_trimesh(content, kind), int(counts[2]), name)
-    return _parse_with_trimesh(content, kind)
+        return _parse_off(content, name)
+    return {".obj": _parse_obj, ".stl": _parse_stl, ".xyz": _parse_xyz}[kind](content)
 
 
 def _parse_ply(content: bytes, name: str) -> Mesh:
-    start = content.index(b"\n", content.index(b"end_header", 0, _HEADER_BYTES)) + 1
-    # Scanners write comments in any encoding.
-    header = re.sub(rb"(?m)^(comment|obj_info).*\n", b"", content[:start])
-    counts = {element: int(count) for element, count in _PLY_ELEMENT.findall(header)}
-    _limit_vertices(name, counts[b"vertex"])
-    if b"format ascii" not in header:
-        return _parse_with_trimesh(header + content[start:], ".ply")
-    rows = _text_rows(content[start:], sum(counts.values()), name)
-    if list(counts)[:2] == [b"vertex", b"face"] and _PLAIN_PLY.search(header):
-        # The scanners' usual layout, which NumPy reads five times faster than trimesh.
-        n_vertices, n_faces = counts[b"vertex"], counts[b"face"]
-        faces = np.loadtxt(rows[n_vertices:][:n_faces], np.intp, usecols=range(4), ndmin=2)
-        if (faces[:, 0] == 3).all():
-            return Mesh(np.loadtxt(rows[:n_vertices], usecols=range(3), ndmin=2), faces[:, 1:])
-    mesh = _parse_with_trimesh(header + b"\n".join(rows), ".ply")
-    return _with_all_faces(mesh, counts.get(b"face", 0), name)
+    header = ply.read_header(content)
+    _limit_vertices(name, header.elements["vertex"].count)
+    vertices, polygons = ply.read_body(content, header)
+    return Mesh(vertices, _triangles(polygons))
+
+
+def _parse_off(content: bytes, name: str) -> Mesh:
+    content = re.sub(rb"#.*", b"", content).replace(b",", b".")
+    counts = _OFF_COUNTS.search(content)
+    if counts is None:
+        raise ValueError("The counts are missing.")
+    n_vertices, n_faces = int(counts[1]), int(counts[2])
+    _limit_vertices(name, n_vertices)
+    rows = ply.text_rows(content[counts.end() :], n_vertices + n_faces)
+    polygons = []
+    for row in rows[n_vertices : n_vertices + n_faces]:
+        # A colour may follow the corners.
+        length, *rest = row.split()
+        polygons.append([int(rest[corner]) for corner in range(int(length))])
+    return Mesh(np.loadtxt(rows[:n_vertices], usecols=range(3), ndmin=2), _triangles(polygons))
+
+
+def _parse_obj(content: bytes) -> Mesh:
+    # The format allows any white space, where trimesh wants one space after a line's keyword.
+    lines = (b" ".join(line.split()) for line in content.replace(b",", b".").splitlines())
+    return _parse_with_trimesh(b"\n".join(lines), ".obj")
+
+
+def _parse_stl(content: bytes) -> Mesh:
+    """Read a binary file, with any padding after its triangles, or else a text one."""
+    room = (len(content) - _STL_HEADER_BYTES) // _STL_TRIANGLE.itemsize
+    # Some programs leave the count at zero. Read as a count, text is too large for any file.
+    count = int.from_bytes(content[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little") or room
+    if not 0 < count <= room:
+        return _parse_with_trimesh(content.replace(b",", b"."), ".stl")
+    corners = np.frombuffer(content, _STL_TRIANGLE, count, _STL_HEADER_BYTES)["corners"]
+    return Mesh(corners.reshape(-1, 3).astype(float), np.arange(3 * count).reshape(-1, 3))
 
 
 def _parse_xyz(content: bytes) -> Mesh:
@@ -142,18 +156,15 @@ def _parse_with_trimesh(content: bytes, kind: str) -> Mesh:
     return Mesh(np.concatenate(vertices), np.concatenate(faces))
 
 
-def _text_rows(body: bytes, expected: int, name: str) -> list[bytes]:
-    """Split a text body into rows. trimesh would take a cut file for a smaller mesh."""
-    rows = list(filter(bytes.strip, body.splitlines()))
-    if len(rows) < expected:
-        raise _damaged(name, f"is cut short: it has {len(rows):,} of its {expected:,} rows")
-    return rows
-
-
-def _with_all_faces(mesh: Mesh, expected: int, name: str) -> Mesh:
-    if len(mesh.faces) < expected:
-        raise _damaged(name, f"has only {len(mesh.faces):,} of its {expected:,} faces")
-    return mesh
+def _triangles(polygons: np.ndarray | list) -> np.ndarray:
+    """Cut each polygon into a fan of triangles about its first corner."""
+    if isinstance(polygons, np.ndarray):
+        alike = [polygons]
+    else:
+        lengths = sorted(set(map(len, polygons)))
+        alike = [np.array([each for each in polygons if len(each) == n]) for n in lengths]
+    fans = [rows[:, [0, at, at + 1]] for rows in alike for at in range(1, rows.shape[1] - 1)]
+    return np.concatenate([_NO_FACES, *fans]).astype(np.intp)
 
 
 def _limit_vertices(name: str, count: int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from paleoml.bundle import storage
 from paleoml.core import parallel
 from paleoml.core.folders import content_hash, replacing, replacing_file
-from paleoml.io.shapes import meshes
+from paleoml.io.shapes import meshes, ply
 from paleoml.studies.shape.config import KERNELS, Features
 from paleoml.studies.shape.inputs.data import Collection
 from paleoml.studies.shape.inputs.duplicates import fingerprint
@@ -64,7 +64,11 @@ class _Tile:
 
 def compute(data: Collection, features: Features, cache: Path) -> Comparison:
     """Describe and compare the labelled meshes, computing only what `cache` lacks."""
-    sources = [Path(meshes.__file__), *(Path(__file__).parent / f"{name}.py" for name in _RECIPE)]
+    sources = [
+        Path(meshes.__file__),
+        Path(ply.__file__),
+        *(Path(__file__).parent / f"{name}.py" for name in _RECIPE),
+    ]
     folder = cache / _digest([features.model_dump_json(), *map(content_hash, sources)])
     keys = [content_hash(path)[:32] for path in data.paths]
     specimens = _specimens(dict(zip(keys, data.paths, strict=True)), features, folder / "meshes")

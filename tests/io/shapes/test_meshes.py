@@ -56,7 +56,23 @@ ASCII_STL = "".join(
     f"facet normal 0 0 0\nouter loop\n{lines(VERTICES[face], 'vertex ')}endloop\nendfacet\n"
     for face in TRIANGLES
 ).join(["solid bone\n", "endsolid bone\n"])
+BINARY_STL = b"solid, as some programs start a binary file".ljust(80) + bytes([6, 0, 0, 0])
+BINARY_STL += b"".join(
+    bytes(12) + VERTICES[f].astype("<f4").tobytes() + bytes(2) for f in TRIANGLES
+)
+MATERIALS = b"element parameter 2\nproperty list uchar char name\nend_header"
 SOUND = {
+    "mixed.ply": binary_ply(WITH_QUAD, "<"),
+    "quad-first.ply": binary_ply(WITH_QUAD[::-1], ">"),
+    "newline.ply": binary_ply(TRIANGLES, "<") + b"\r\n",
+    "amira.ply": binary_ply(TRIANGLES, "<").replace(b"end_header", MATERIALS) + b"\2Id\4Name",
+    "binary.stl": BINARY_STL,
+    "padded.stl": BINARY_STL + bytes(128),
+    "uncounted.stl": BINARY_STL[:80] + bytes(4) + BINARY_STL[84:],
+    "tabs.obj": (OBJ_VERTICES + obj_faces(WITH_QUAD)).replace(" ", "\t"),
+    "indented.obj": (OBJ_VERTICES + obj_faces(TRIANGLES)).replace("\n", "\r\n  "),
+    "coloured.off": f"COFF\n5 5 0\n{lines(VERTICES, end=' 9 9 9 9')}"
+    + lines(counted(WITH_QUAD), end=" 0.5 0.5 0.5"),
     "plain.ply": ascii_ply(),
     "windows.PLY": "\ufeff" + ascii_ply().replace("\n", "\r\n") + "\r\n",
     "latin.ply": ascii_ply().encode("latin-1"),
@@ -143,7 +159,12 @@ def test_broken_files_are_named_with_their_fault(name, tmp_path):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.sampled_from(["plain.ply", "little.ply", "plain.off", "text.stl"]), st.floats(0, 0.98))
+@given(
+    st.sampled_from(
+        ["plain.ply", "little.ply", "mixed.ply", "plain.off", "text.stl", "binary.stl"]
+    ),
+    st.floats(0, 0.98),
+)
 def test_a_cut_file_never_passes_for_a_smaller_mesh(tmp_path_factory, name, share):
     content = SOUND[name] if isinstance(SOUND[name], bytes) else SOUND[name].encode()
     path = saved(tmp_path_factory.mktemp("cut"), name, content[: int(share * len(content))])
