@@ -1,7 +1,7 @@
 """The one reader of tables, which takes them as people really save them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,27 +11,13 @@ import pandas as pd
 
 from paleoml.core import limits
 from paleoml.errors import PaleomlError, listed, suggestion
+from paleoml.io import account
 from paleoml.io.tables import sheets
 from paleoml.io.tables.sheets import column_key
-from paleoml.io.values import numerals
+from paleoml.io.values import ages, coordinates, missing, numerals, units
+from paleoml.io.values.missing import MISSING_NUMBER, MISSING_TEXT
 
-# "None" is not here: it is a real character state.
-MISSING_TEXT = (
-    "",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "\\n",
-    "#n/a",
-    "<na>",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-)
-MISSING_NUMBER = (*MISSING_TEXT, "none", "-", "–", "—", "?", ".", "n.a.", "n.d.", "nd")
-
-_UNIT_CELL = re.compile(rf"\(.*\)|\[.*\]|{numerals.UNITS}|units?|-", re.IGNORECASE)
+_UNIT_CELL = re.compile(r"\(.*\)|\[.*\]|units?:?|-|°[NSEW]", re.IGNORECASE)
 _TOTAL_CELL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -49,13 +35,14 @@ class Table:
         header is called ``column 3``.
     separator
         The separator of a text file; None for a workbook.
-    notes
-        What the reader left out or chose, for the report.
+    unit_row
+        What a row of units under the header says of each column.
     """
 
     name: str
     cells: pd.DataFrame
     separator: str | None = None
+    unit_row: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -98,26 +85,147 @@ class Table:
             values = values.str[:-2]
         return self._spread(column, values)
 
-    def numbers(self, column: str, *, strict: bool = True) -> pd.Series:
-        """A column as floats, with NaN for empty cells.
+    def unit(self, column: str) -> str:
+        """The unit that a column's header or row of units states, or else its cells' commonest."""
+        stated = units.parse(self.unit_row.get(column, "")) or units.split_header(column)[1]
+        if stated:
+            return stated
+        _, written = self._split(column, units.split_cell)
+        used = self._spread(column, written.mask(written == "")).mode()
+        return str(used.iloc[0]) if len(used) else ""
+
+    def numbers(self, column: str, *, strict: bool = True, positive: bool = False) -> pd.Series:
+        """A column as floats in its own `unit`, with NaN for empty cells and codes such as -999.
 
         A cell that is not a number is an error that names it, or NaN if not `strict`.
+        `positive` says that the quantity cannot be negative, so that -1 and -9 are codes too.
         """
-        texts = self.cells[column].cat.categories.tolist()
-        if len(texts) < 20 and all(text.isdecimal() or not text for text in texts):
-            # Wide presence tables have thousands of such columns.
-            return self._spread(column, pd.Series([float(text or "nan") for text in texts]))
-        distinct = self._distinct(column, MISSING_NUMBER)
-        values = self.parse_numbers(distinct, column)
-        unread = distinct.notna() & values.isna()
-        if strict and unread.any():
-            cells = self._spread(column, distinct.where(unread)).dropna()
+        values, written = self._numbers(column, units.split_cell, strict, positive)
+        for other in sorted(set(written.unique()) - {""}):
+            rows = (written == other).to_numpy()
+            values[rows] = self.convert(values[rows].to_numpy(), column, other, self.unit(column))
+        return self._spread(column, values)
+
+    def quantities(
+        self, column: str, unit: str, *, strict: bool = True, positive: bool = False
+    ) -> pd.Series:
+        """As `numbers`, converted to `unit`. A column that states no unit is taken to be in it."""
+        values = self.numbers(column, strict=strict, positive=positive)
+        converted = self.convert(values.to_numpy(), column, self.unit(column) or unit, unit)
+        return pd.Series(converted, index=values.index, name=column)
+
+    def convert(self, values: np.ndarray, column: str, unit: str, to: str) -> np.ndarray:
+        """Convert values taken from `column`, and say so in the account."""
+        converted = units.convert(values, unit, to, f"{self.name}: {column}")
+        if converted is not values:
+            account.record(f"{self.name}: {column} was converted from {unit} to {to}.")
+        return np.asarray(converted)
+
+    def age_unit(self, column: str) -> str:
+        """The unit of age that a column states anywhere, or ``""``. An unknown one is an error."""
+        below = self.unit_row.get(column, "").strip("()[]-")
+        header = f"{column} ({below})" if below else column
+        if unknown := ages.unknown_unit(header):
+            raise PaleomlError(
+                f"{self.name}: {column} is in {unknown!r}, which is not a known unit of age. "
+                "Give it in Ma, ka or years BP, and say which in the header, as in 'age (ka)'."
+            )
+        stated = ages.parse_unit(header)
+        if stated:
+            return stated
+        _, written = self._split(column, ages.split_cell)
+        used = self._spread(column, written.mask(written == "")).mode()
+        return str(used.iloc[0]) if len(used) else ""
+
+    def ages_ma(self, column: str, *, assumed: str = "Ma", strict: bool = True) -> pd.Series:
+        """A column of ages in millions of years. Its unit is `assumed` if it states none."""
+        unit = self.age_unit(column) or ages.parse_unit(assumed)
+        if not unit:
+            raise PaleomlError(f"{assumed!r} is not a known unit of age. Give Ma, ka or years.")
+        values, written = self._numbers(column, ages.split_cell, strict, False)
+        written = written.mask(written == "", unit)
+        for each in sorted(set(written[values.notna()]) - {"Ma"}):
+            rows = (written == each).to_numpy()
+            values[rows] = ages.to_ma(values[rows].to_numpy(), each)
+            account.record(f"{self.name}: {column} was converted from {each} to Ma.")
+        self._refuse(
+            column,
+            values > ages.EARTH_MA,
+            f"in {unit} is older than the Earth. State the unit in the header, as in "
+            f"'{column} (years BP)'",
+        )
+        return self._spread(column, values)
+
+    def degrees(self, column: str, axis: coordinates.Axis | None = None) -> pd.Series:
+        """A column of coordinates as decimal degrees, with south and west negative.
+
+        Plain numbers are not checked against the globe, since they may be metres.
+        """
+        texts = self._distinct(column, MISSING_NUMBER)
+        # No coordinate in degrees has a thousands mark.
+        plain = numerals.tidy(texts.dropna())
+        values = numerals.parse(plain, None).reindex(texts.index)
+        if values.abs().median() > coordinates.LIMITS["lon"]:
+            values = self.parse_numbers(texts, column)
+        codes = missing.find_codes(values.to_numpy())
+        codes = [code for code in codes if abs(code) > coordinates.LIMITS[axis or "lon"]]
+        spelled = texts[values.isna()].dropna()
+        values = self._mask_codes(values, column, codes)
+        header = f"{column} {self.unit_row.get(column, '')}"
+        if axis and coordinates.header_sign(header, axis) < 0 and not (values < 0).any():
+            account.record(f"{self.name}: {column} counts south or west, so it was made negative.")
+            values = -values
+        for at, text in spelled.items():
+            try:
+                values[at] = coordinates.parse_degrees(text, axis)
+            except ValueError as reason:
+                self._refuse(column, texts == text, str(reason))
+        return self._spread(column, values)
+
+    def without_codes(self, values: pd.Series, column: str, *, positive: bool = False) -> pd.Series:
+        """Numbers taken from `column`, with NaN for codes such as -999, which the account names."""
+        codes = missing.find_codes(values.to_numpy(), positive=positive)
+        return self._mask_codes(values, column, codes)
+
+    def _mask_codes(self, values: pd.Series, column: str, codes: list[float]) -> pd.Series:
+        if not codes:
+            return values
+        account.record(
+            f"{self.name}: in {column}, {listed(f'{code:.10g}' for code in codes)} was read as "
+            "a code for a missing value."
+        )
+        return values.mask(values.isin(codes))
+
+    def _numbers(
+        self, column: str, split: Callable[[str], tuple[str, str]], strict: bool, positive: bool
+    ) -> tuple[pd.Series, pd.Series]:
+        """The number and the unit of each distinct cell."""
+        texts, written = self._split(column, split)
+        values = self.parse_numbers(texts, column)
+        if strict:
+            problem = "is not a number. Correct it, or leave the cell empty"
+            self._refuse(column, texts.notna() & values.isna(), problem)
+        return self.without_codes(values, column, positive=positive).copy(), written
+
+    def _split(
+        self, column: str, split: Callable[[str], tuple[str, str]]
+    ) -> tuple[pd.Series, pd.Series]:
+        texts = self._distinct(column, MISSING_NUMBER)
+        written = pd.Series("", index=texts.index, dtype="str")
+        marked = texts.str.contains(r"\d.*[^\d.,]").to_numpy()
+        if marked.any():
+            numbers, found = zip(*map(split, texts[marked].tolist()), strict=True)
+            texts[marked], written[marked] = list(numbers), list(found)
+        return texts, written
+
+    def _refuse(self, column: str, is_bad: pd.Series, problem: str) -> None:
+        """Name the rows whose distinct cell `is_bad`, if there are any."""
+        if is_bad.any():
+            cells = self.cells[column][self._spread(column, is_bad)]
             raise PaleomlError(
                 f"{self.name}, {'rows' if len(cells) > 1 else 'row'} {listed(cells.index)}: "
-                f"{column} is {listed(map(repr, cells.unique()), 3)}, which is not a number. "
-                "Correct it, or leave the cell empty."
+                f"{column} is {listed(map(repr, cells.unique()), 3)}, which {problem}."
             )
-        return self._spread(column, values)
 
     def parse_numbers(self, texts: pd.Series, column: str) -> pd.Series:
         """Text taken from `column` as floats, with NaN for what is not a number.
@@ -154,13 +262,14 @@ class Table:
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
-        """Columns by key, then by key without a unit in brackets."""
+        """Columns by key, then by key without a unit."""
         exact: dict[str, list[str]] = {}
         bare: dict[str, list[str]] = {}
         for column in self.columns:
             exact.setdefault(column_key(column), []).append(column)
-            if unit := re.fullmatch(r"(.+?) ?[(\[]\D.*[)\]]", column):
-                bare.setdefault(column_key(unit[1]), []).append(column)
+            bracket = re.fullmatch(r"(.+?) ?[(\[]\D.*[)\]]", column)
+            name = bracket[1] if bracket else units.split_header(column)[0]
+            bare.setdefault(column_key(name), []).append(column)
         return bare | exact
 
     def _distinct(self, column: str, missing: Sequence[str]) -> pd.Series:
@@ -201,12 +310,13 @@ def read_table(path: Path | str, *, expect: Iterable[str] = (), sheet: str | Non
     kept = [at for at, title in enumerate(header) if title or filled[at].any()]
     cells = pd.DataFrame({at: columns[at] for at in kept}, index=found.body.index)
     n_filled = sum((filled[at] for at in kept), np.zeros(len(cells), dtype=int))
-    cells, notes = _data_rows(cells, [header[at] for at in kept], n_filled)
+    cells, notes, unit_cells = _data_rows(cells, [header[at] for at in kept], n_filled)
     if cells.empty:
         raise PaleomlError(f"{path.name} has no rows of data. Check that it is the right file.")
     cells.columns = pd.Index(_distinct_names(header[at] or f"column {at + 1}" for at in kept))
-    notes = [found.note] * bool(found.note) + [f"{path.name}: {note}" for note in notes]
-    return Table(path.name, cells, found.separator, notes)
+    for note in [found.note] * bool(found.note) + [f"{path.name}: {note}" for note in notes]:
+        account.record(note)
+    return Table(path.name, cells, found.separator, dict(zip(cells, unit_cells, strict=False)))
 
 
 def _tidy_text(values: pd.Index) -> pd.Index:
@@ -242,11 +352,11 @@ def _fit_header(path: Path, header: list[str], filled: list, rows: pd.Index) -> 
 
 def _data_rows(
     cells: pd.DataFrame, header: list[str], n_filled: np.ndarray
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[str], list[str]]:
     """Leave out the rows that are not data, and say which."""
     keep = n_filled > 0
     if not keep.any():
-        return cells.iloc[:0], []
+        return cells.iloc[:0], [], []
     first = cells.iloc[:, 0].array
     left_out: dict[int, str] = {}
     if len(header) > 1:
@@ -257,8 +367,12 @@ def _data_rows(
         left_out |= dict.fromkeys(repeats, "the header again")
     top, bottom = np.flatnonzero(keep)[[0, -1]]
     top_cells = [cell for cell in cells.iloc[top] if cell]
-    if all(map(_UNIT_CELL.fullmatch, top_cells)) and len(header) > 1 and top < bottom:
+    unit_cells = []
+    below = cells.iloc[top + 1 : top + 20, (cells.iloc[top] != "").to_numpy()].to_numpy().ravel()
+    has_numbers = any(cell[-1:].isdigit() for cell in below)
+    if all(map(_is_unit, top_cells)) and len(header) > 1 and has_numbers:
         left_out[top] = "units"
+        unit_cells = cells.iloc[top].tolist()
     if _TOTAL_CELL.fullmatch(next(cell for cell in cells.iloc[bottom] if cell)):
         left_out[bottom] = "totals"
     keep[list(left_out)] = False
@@ -268,7 +382,11 @@ def _data_rows(
     ]
     if not keep.all():
         cells = cells[keep].apply(lambda column: column.cat.remove_unused_categories())
-    return cells, notes
+    return cells, notes, unit_cells
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(_UNIT_CELL.fullmatch(cell) or units.parse(cell) or ages.parse_unit(cell))
 
 
 def _distinct_names(names: Iterable[str]) -> list[str]:

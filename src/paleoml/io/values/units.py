@@ -1,0 +1,181 @@
+"""Units as people write them in a header, a row of units or a cell, converted with pint.
+
+Spellings are recognised here, since pint alone would take ``min`` for minutes and ``P`` for poise.
+"""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any
+
+from paleoml.errors import PaleomlError
+
+_METRE = "met(?:er|re)s?"
+_DEGREE = "(?:°|o|deg(?:rees?)?)"
+# Each symbol, with pint's name for it and its other spellings in lower case.
+_SYMBOLS = {
+    "nm": ("nanometer", f"nano{_METRE}"),
+    "µm": ("micrometer", f"μm|um|microns?|micro{_METRE}"),
+    "mm": ("millimeter", f"milli{_METRE}"),
+    "cm": ("centimeter", f"centi{_METRE}"),
+    "dm": ("decimeter", f"deci{_METRE}"),
+    "m": ("meter", _METRE),
+    "km": ("kilometer", f"kilo{_METRE}"),
+    "in": ("inch", "inch(?:es)?"),
+    "ft": ("foot", "foot|feet"),
+    "ha": ("hectare", "hectares?"),
+    "ml": ("milliliter", "cc"),
+    "mg": ("milligram", "milligram(?:me)?s?"),
+    "g": ("gram", "gr|gram(?:me)?s?"),
+    "kg": ("kilogram", "kgs|kilos?|kilogram(?:me)?s?"),
+    "t": ("tonne", "tonnes?"),
+    "lb": ("pound", "lbs|pounds?"),
+    "oz": ("ounce", "ounces?"),
+    "day": ("day", "d|days"),
+    "month": ("month", "mo|months"),
+    "yr": ("year", "a|y|yrs|years?|annum"),
+    "ka": ("kiloyear", "ky|kya|kyrs?"),
+    "Ma": ("megayear", "my|mya|myrs?"),
+    "Ga": ("gigayear", "gya|gyrs?"),
+    "°C": ("degC", f"{_DEGREE}?(?:c|celsius|centigrade)"),
+    "°F": ("degF", f"{_DEGREE}?(?:f|fahrenheit)"),
+    "K": ("kelvin", "kelvins?"),
+    "°": ("degree", "deg|degrees?"),
+    "rad": ("radian", "radians?"),
+    "%": ("percent", "pct|percent"),
+    "‰": ("permille", "permill?e?"),
+}
+_TERM = re.compile(r"(/?)([^\W\d_]+|°[cf]?|%|‰)\^?(-?[1-3])?")
+_POWERS = {1: "", 2: "²", 3: "³"}
+
+# In a header these are more often teeth or codes (m2, dm, C), unless it names such a quantity.
+_NEEDS_CONTEXT = {
+    r"[cfk]": r"temp|sst|^t\b|\bm[aw]a?t\b|mt[cw]|bio",
+    r"[cd]?m[23]": r"area|surface|vol",
+    r"dm|in|ft": r"precip|rain|\bmap\b|elev|alti|depth",
+    r"t|gr": r"mass|weight",
+    r"a|y|d|mo|my|ga|ha|ml|cc|rad|days?|months?|years?|nm": r"age|area|vol|angle|duration",
+}
+
+CELL = re.compile(r"(?P<number>[^a-df-zA-DF-Z]*?[\d.]) ?(?P<unit>[^\d\s.,+-].*)")
+
+
+@cache
+def parse(text: str) -> str:
+    """The standard spelling of a unit, or ``""`` if the text is no unit that is known here.
+
+    >>> [parse(text) for text in ("Centimetres", "deg C", "g m-2 yr-1", "sq. mm", "left")]
+    ['cm', '°C', 'g/m²/yr', 'mm²', '']
+    """
+    plain = unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°")).lower()
+    plain = re.sub("[−–]", "-", plain).strip("()[] .")
+    plain = re.sub(r"^(?:square|sq)[ ._]*([a-zμ]+)$", r"\g<1>2", plain)
+    plain = re.sub(r"^cubic[ _]([a-zμ]+)$", r"\g<1>3", plain)
+    plain = re.sub(rf"^({_DEGREE})[ ._]+(?=[cf])", r"\1", plain)
+    plain = re.sub(r"[ _]per[ _]| ?/ ?", " /", plain)
+    spelled = ""
+    for word in re.split(r"[ _.·*]+", plain):
+        term = _TERM.fullmatch(word)
+        symbol = _symbol(term[2]) if term else ""
+        if term is None or not symbol:
+            return ""
+        power = int(term[3] or 1)
+        divides = bool(term[1]) or power < 0
+        # Only the first term multiplies, so mm_yr is a rate. "m1" is a molar.
+        if (not spelled and (divides or term[3] == "1")) or len(spelled) > 12:
+            return ""
+        spelled += "/" * bool(spelled) + symbol + _POWERS[abs(power)]
+    return spelled
+
+
+def _symbol(word: str) -> str:
+    for symbol, (_, spellings) in _SYMBOLS.items():
+        if word == symbol.lower() or re.fullmatch(spellings, word):
+            return symbol
+    return ""
+
+
+@cache
+def split_header(header: str) -> tuple[str, str]:
+    """A header's name and the unit that it states, which is ``""`` if it states none.
+
+    >>> [split_header(text) for text in ("Length (cm)", "rain_mm_yr", "length_m2", "Width (left)")]
+    [('Length', 'cm'), ('rain', 'mm/yr'), ('length_m2', ''), ('Width (left)', '')]
+    """
+    for bracket in re.finditer(r"[(\[](?:in )?([^()\[\]]+)[)\]]", header):
+        name = f"{header[: bracket.start()].strip()} {header[bracket.end() :].strip()}".strip()
+        for part in [bracket[1], *re.split(r"[,;] ?", bracket[1])]:
+            if name and (unit := _header_unit(name, part)):
+                return (name if part == bracket[1] else header), unit
+    for gap in re.finditer(r"[ _,]+in[ _]|[ _.,/]+|(?<=[a-z])(?=[A-Z][a-z]|°|%)", header):
+        name = header[: gap.start()]
+        if name and (unit := _header_unit(name, header[gap.end() :])):
+            return name, unit
+    return header, ""
+
+
+def _header_unit(name: str, text: str) -> str:
+    written = text.strip("()[] .")
+    words = name.lower().replace("_", " ")
+    # Capital M and G are molars, males and genera; "ML" is mediolateral.
+    if written in ("M", "G", "ML"):
+        return ""
+    first = re.split(r"[ _.]", written.lower())[0]
+    for doubtful, context in _NEEDS_CONTEXT.items():
+        if re.fullmatch(doubtful, first) and not re.search(context, words):
+            return ""
+    unit = parse(written)
+    # "length_m2_mm" is a molar's length: only a rate or a density has several terms.
+    if "/" in unit and not re.search(r"/(yr|day|month|ka|Ma|[cmk]?m[²³]|ha)$", unit):
+        return ""
+    return unit
+
+
+def split_cell(text: str) -> tuple[str, str]:
+    """A cell's number and its unit, or the whole cell and ``""``.
+
+    >>> split_cell("3,5 cm"), split_cell("1e5"), split_cell("12a")
+    (('3,5', 'cm'), ('1e5', ''), ('12a', ''))
+    """
+    found = CELL.fullmatch(text)
+    # A single letter after a number is usually part of a label, such as bed 12a.
+    if found is None or (re.fullmatch(r"[adtycfkA-Z]", found["unit"]) and " " not in text):
+        return text, ""
+    unit = parse(found["unit"])
+    return (found["number"], unit) if unit else (text, "")
+
+
+def convert(values: Any, unit: str, to: str, subject: str = "A value") -> Any:
+    """Convert a number or an array between two units, in any spelling that `parse` knows.
+
+    A yearly total may leave out its "per year". `subject` opens the message if it cannot be done.
+
+    >>> convert(3.0, "cm", "mm"), round(convert(50.0, "deg F", "°C"), 6)
+    (30.0, 10.0)
+    """
+    source, target = parse(unit), parse(to)
+    if unit == to or (source and source == target):
+        return values
+    if source and target:
+        import pint
+
+        for pair in ((source, target), (source, f"{target}/yr"), (f"{source}/yr", target)):
+            try:
+                return _registry().convert(values, *map(_expression, pair))
+            except pint.PintError:
+                continue
+    raise PaleomlError(
+        f"{subject} is in {unit}, which cannot be converted to {to}. Check its unit."
+    )
+
+
+def _expression(unit: str) -> str:
+    terms = [(term.rstrip("²³"), term[len(term.rstrip("²³")) :]) for term in unit.split("/")]
+    return "/".join(_SYMBOLS[symbol][0] + power for symbol, power in terms)
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
