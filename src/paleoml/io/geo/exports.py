@@ -8,7 +8,7 @@ import html
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from paleoml.core import parallel
 from paleoml.io.geo.grids import Grid
+from paleoml.io.geo.provenance import SOFTWARE
 
 #: Polygons, each an outer ring and then its holes, each ring an array of (x, y) rows.
 Outline = list[list[NDArray[np.float64]]]
@@ -29,7 +30,14 @@ _HEADER_BYTES = 100_000
 
 
 def write_cog(
-    path: Path, values: NDArray, grid: Grid, name: str, *, nodata: int, scale: float = 1
+    path: Path,
+    values: NDArray,
+    grid: Grid,
+    name: str,
+    *,
+    nodata: int,
+    scale: float = 1,
+    tags: Mapping[str, str] | None = None,
 ) -> None:
     """Write one band of integers as a cloud-optimised GeoTIFF."""
     options = {"compress": "deflate", "level": 1, "overview_resampling": "nearest"}
@@ -56,6 +64,7 @@ def write_cog(
     ):
         target.write(values[None])
         target.descriptions, target.scales = (name,), (scale,)
+        target.update_tags(**SOFTWARE, **(tags or {}))
 
 
 def outlines_in_wgs84(outlines: Sequence[Outline], grid: Grid) -> list[Outline]:

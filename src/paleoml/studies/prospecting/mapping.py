@@ -61,9 +61,9 @@ class SceneMap:
             "and have no score. They may be unmasked cloud, or ground of another kind."
         ]
 
-    def write_scores(self, path: Path) -> None:
+    def write_scores(self, path: Path, tags: dict[str, str] | None = None) -> None:
         """Write the scores as a cloud-optimised GeoTIFF."""
-        write_cog(path, self.scores, self.grid, "score", nodata=0, scale=1 / TOP_SCORE)
+        write_cog(path, self.scores, self.grid, "score", nodata=0, scale=1 / TOP_SCORE, tags=tags)
 
 
 def map_scene(

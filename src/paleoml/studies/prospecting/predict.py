@@ -9,6 +9,7 @@ import numpy as np
 from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.geo.exports import write_cog
+from paleoml.io.geo.provenance import answer_tags
 from paleoml.io.geo.rasters import Scene
 from paleoml.io.geo.sensors import SPECTRUM
 from paleoml.studies.prospecting.config import PredictOptions
@@ -75,15 +76,17 @@ def _write(
     if not has_scores and not has_flags:
         raise PaleomlError(f"All of {scene.name} is cloud, fill or masked. Use a clearer scene.")
     notes += _check_preview(scene, scene_map, model) + scene_map.flag_notes()
-    scene_map.write_scores(path)
+    side_files = []
     if has_flags:
         flags = path.with_name(f"{path.stem}_flagged.tif")
         write_cog(flags, scene_map.flagged.view(np.uint8), scene.grid, "flagged", nodata=0)
+        side_files.append(flags)
         notes.append(f"Wrote {flags.name}, which marks those pixels.")
     if survey_ha and has_scores:
-        notes.append(
-            f"Wrote the survey plan: {listed(_write_plan(scene_map, model, survey_ha, path))}."
-        )
+        names = _write_plan(scene_map, model, survey_ha, path)
+        side_files += map(path.with_name, names)
+        notes.append(f"Wrote the survey plan: {listed(names)}.")
+    scene_map.write_scores(path, answer_tags(path, "", side_files))
 
 
 def _check_preview(scene: Scene, scene_map: SceneMap, model: ProspectingModel) -> list[str]:
