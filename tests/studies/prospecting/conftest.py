@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import rasterio
 from affine import Affine
@@ -6,25 +5,20 @@ from affine import Affine
 import paleoml
 from paleoml.core import parallel
 from paleoml.datasets.simulated.prospecting import write
+from paleoml.io.geo.grids import Grid
 from paleoml.studies.prospecting.config import Inputs
 from paleoml.studies.prospecting.inputs.data import load
 
 
 @pytest.fixture(scope="session")
 def raster():
-    """Write an array as a GeoTIFF in UTM 36 south, by default with pixels of 30 m."""
+    """Write an array of (bands, rows, columns) where the simulated scenes lie."""
 
-    def write_raster(path, values, *, pixel=30, names=None, scales=None, offsets=None, **options):
-        values = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
-        count, height, width = values.shape
-        place = {"crs": "EPSG:32736", "transform": Affine(pixel, 0, 400_000, 0, -pixel, 8_000_000)}
-        shape = {"count": count, "height": height, "width": width, "dtype": values.dtype}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with rasterio.open(path, "w", **{"driver": "GTiff"} | place | shape | options) as target:
-            target.write(values)
-            for tag, given in (("descriptions", names), ("scales", scales), ("offsets", offsets)):
-                if given:
-                    setattr(target, tag, given)
+    def write_raster(path, values, names=None):
+        grid = Grid("EPSG:32736", Affine(30, 0, 400_000, 0, -30, 8_000_000), *values.shape[1:])
+        with rasterio.open(path, "w", count=len(values), dtype=values.dtype, **grid.profile) as out:
+            out.write(values)
+            out.descriptions = names or out.descriptions
         return path
 
     return write_raster

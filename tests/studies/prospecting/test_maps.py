@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from paleoml.core import parallel
-from paleoml.io.geo import rasters
+from paleoml.io.geo import scenes
 from paleoml.io.geo.vectors import read_vectors
 from paleoml.studies.prospecting import mapping, patches
 from paleoml.studies.prospecting.config import Settings
@@ -33,7 +33,7 @@ def band(path):
 def test_strips_and_tiles_leave_no_seams(loaded, fitted, monkeypatch):
     clusters = fitted.clusters.fit(fitted.folds.is_site)
     whole = mapping.map_scene(loaded.scene, fitted.model, clusters)
-    monkeypatch.setattr(rasters, "STRIP_PIXELS", 7000)
+    monkeypatch.setattr(scenes, "STRIP_PIXELS", 7000)
     monkeypatch.setattr(mapping, "_TILE_COLUMNS", 50)
     scene = replace(loaded.scene, bands=[replace(b, block_rows=8) for b in loaded.scene.bands])
     assert len(scene.strips()) == 5

@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -28,7 +29,7 @@ ROWS = list(DEGREES.itertuples(index=False))
 def image(raster, tmp_path_factory):
     values = np.random.default_rng(0).integers(1, 999, (3, 20, 20), dtype="uint16")
     values[:, 19, 19] = 0
-    return raster(tmp_path_factory.mktemp("sites") / "image.tif", values, nodata=0)
+    return raster(tmp_path_factory.mktemp("sites") / "image.tif", values)
 
 
 def geojson(table, x="lon", y="lat", **members):
@@ -77,6 +78,10 @@ FILES = {
     .to_csv(index=False),
     "sexagesimal.csv": DEGREES.assign(
         lon=[sexagesimal(lon, "E") for lon in LON], lat=[sexagesimal(lat, " S") for lat in LAT]
+    ).to_csv(index=False),
+    "spaced.csv": DEGREES.assign(
+        lon=[re.sub("[°'\"]", " ", sexagesimal(lon, "E")) for lon in LON],
+        lat=[re.sub("[°'\"]", " ", sexagesimal(lat, "S")) for lat in LAT],
     ).to_csv(index=False),
     "plain.geojson": geojson(DEGREES),
     "projected.geojson": geojson(

@@ -67,7 +67,7 @@ def test_other_bands_and_missing_heights_are_refused(
     with pytest.raises(PaleomlError, match="Give the new area's heights with --elevation"):
         predict(simulated["image"], elevation=None)
     with pytest.raises(PaleomlError, match=r"leaves much of image\.tif without heights"):
-        predict(simulated["image"], elevation=raster(tmp_path / "dem.tif", np.ones((50, 50))))
+        predict(simulated["image"], elevation=raster(tmp_path / "dem.tif", np.ones((1, 50, 50))))
     assert not (tmp_path / "out.tif").exists()
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from paleoml.errors import PaleomlError
 from paleoml.io.geo.grids import WGS84, reproject
-from paleoml.io.geo.rasters import Scene
+from paleoml.io.geo.scenes import Scene
 from paleoml.io.geo.vectors import read_vectors
 
 

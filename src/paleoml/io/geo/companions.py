@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from paleoml.io.values.clutter import is_clutter
+
 #: GDAL's driver for each kind of raster. It is never guessed, because a virtual raster could make
 #: GDAL open other files or addresses.
 DRIVERS = {
@@ -108,18 +110,12 @@ def sentinel_product(path: Path) -> Path | None:
 
 def _absolute(path: Path) -> Path:
     # Links are not followed: a file from DVC's cache would lose its name and its neighbours.
-    return Path(os.path.abspath(path))
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _visible_files(folder: Path) -> list[Path]:
-    """All but the files that Windows and macOS leave in folders."""
-    return [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file()
-        and file.name.lower() not in ("thumbs.db", "desktop.ini")
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    ]
+    files = (file for file in folder.rglob("*") if not is_clutter(file.relative_to(folder)))
+    return sorted(file for file in files if file.is_file())
 
 
 def _natural_order(path: Path) -> list[str]:

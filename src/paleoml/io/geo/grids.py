@@ -85,6 +85,22 @@ class Grid:
         """Area of the central pixel, in hectares."""
         return self.pixel_m[0] * self.pixel_m[1] / 10_000
 
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        """The (column, row) of the four outer corners."""
+        return np.array([[0, 0], [1, 0], [0, 1], [1.0, 1]]) * [self.width, self.height]
+
+    def north_up(self) -> "Grid":
+        """A grid of the same ground whose columns run east and whose rows run south."""
+        step = self.transform
+        if step.a > 0 > step.e and step.b == step.d == 0:
+            return self
+        size = np.hypot([step.a, step.b], [step.d, step.e])
+        corners = self.coordinates(self.corners)
+        width, height = np.ceil(np.ptp(corners, axis=0) / size - 1e-6).astype(int).tolist()
+        west, north = corners[:, 0].min(), corners[:, 1].max()
+        return Grid(self.crs, Affine(size[0], 0, west, 0, -size[1], north), height, width)
+
     def coordinates(self, pixels: ArrayLike) -> NDArray[np.float64]:
         """Map (x, y) of (column, row) positions."""
         return _apply(self.transform, pixels)
@@ -120,12 +136,11 @@ class Grid:
 
     def describe_extent(self) -> str:
         """The grid's extent in words, for messages."""
-        corners = [[0, 0], [self.width, 0], [0, self.height], [self.width, self.height]]
-        lon, lat = self.lonlat(corners).T
+        lon, lat = self.lonlat(self.corners).T
         text = f"lon {lon.min():.4f} to {lon.max():.4f}, lat {lat.min():.4f} to {lat.max():.4f}"
         if self.crs.is_geographic:
             return text
-        x, y = self.coordinates(corners).T
+        x, y = self.coordinates(self.corners).T
         return (
             f"{text} (x {x.min():.0f} to {x.max():.0f}, y {y.min():.0f} to {y.max():.0f} "
             f"in {self.crs_name})"

@@ -1,6 +1,5 @@
 """Read named points from a table, GeoJSON, GPX or KML, and place them on an image."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
 from paleoml.io.geo import vectors
 from paleoml.io.geo.grids import WGS84, Grid
 from paleoml.io.tables.reader import Table, read_table
@@ -25,11 +25,6 @@ COLUMNS = {
 
 Coordinates = NDArray[np.float64]
 
-_NUMBER = r"(\d+(?:[.,]\d+)?)"
-_SEXAGESIMAL = re.compile(
-    rf"([NSEW-])? ?{_NUMBER}(?:[°º:d ]+{_NUMBER}(?:['′’: ]+{_NUMBER})?)?[°º'′’\"″” ]*([NSEW])?",
-    re.IGNORECASE,
-)
 _FALSE_NORTHING = np.array([0, 10_000_000])
 
 
@@ -100,9 +95,7 @@ def _from_vectors(path: Path) -> tuple[Table, Coordinates, CRS]:
     cells = pd.DataFrame(records, index=range(1, len(records) + 1), dtype="str").fillna("")
     table = Table(path.name, cells.astype("category"))
     if found.polygons:
-        table.notes.append(
-            f"{path.name}: left out {len(found.polygons)} polygons; sites are points."
-        )
+        account.record(f"{path.name}: left out {len(found.polygons)} polygons; sites are points.")
     return table, np.array([point[:2] for point in found.points]), found.crs
 
 
@@ -117,29 +110,9 @@ def _coordinates(table: Table, columns: Mapping[str, str], prefer_xy: bool) -> C
             f"{listed(table.columns)}. Rename its coordinate columns."
         )
     pair = max(complete, key=lambda pair: table.text(pair[0]).count())
-    return np.column_stack([_numbers(table, column) for column in pair])
-
-
-def _numbers(table: Table, column: str) -> pd.Series:
-    """A column of numbers, or of degrees written as 18°56'12"S."""
-    values = table.numbers(column, strict=False)
-    unread = table.text(column)[values.isna()].dropna()
-    if unread.empty:
-        return values
-    degrees = unread.map(_sexagesimal).astype(float)
-    return values.fillna(degrees) if degrees.notna().all() else table.numbers(column)
-
-
-def _sexagesimal(text: str) -> float:
-    found = _SEXAGESIMAL.fullmatch(text.replace("−", "-"))
-    if not found:
-        return np.nan
-    before, *parts, after = found.groups()
-    degrees, minutes, seconds = (float((part or "0").replace(",", ".")) for part in parts)
-    sign = -1 if {(before or "").upper(), (after or "").upper()} & {"S", "W", "-"} else 1
-    return (
-        sign * (degrees + minutes / 60 + seconds / 3600) if max(minutes, seconds) < 60 else np.nan
-    )
+    if pair == tuple(pairs[roles.index(("lon", "lat"))]):
+        return np.column_stack([table.degrees(pair[0], "lon"), table.degrees(pair[1], "lat")])
+    return np.column_stack([table.degrees(column) for column in pair])
 
 
 def explain_misplaced(points: Points, grid: Grid) -> pd.Series:

@@ -1,38 +1,53 @@
-"""What the files and bands of Landsat and Sentinel-2 products mean."""
+"""What the files and bands of Landsat, Sentinel-2 and ASTER products mean."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-#: Band names, from the shortest wavelength to the longest.
+#: Band names, from the shortest wavelength to the longest. A number of four digits is nanometres.
 SPECTRUM = (
-    "coastal", "blue", "green", "red", "rededge1", "rededge2", "rededge3",
-    "nir", "nir_narrow", "vapour", "swir1", "swir2",
+    "coastal", "blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "nir_narrow",
+    "vapour", "swir1", "swir2165", "swir2", "swir2260", "swir2330", "swir2395",
 )  # fmt: skip
 
 #: The name of every layer that is neither a spectrum of the ground nor a mask that we can read.
 OTHER = "other"
 
+OLI, TM, SENTINEL, ASTER = "Landsat 8-9", "Landsat 4-7", "Sentinel-2", "ASTER"
+EARLY_MSS, LATE_MSS = "Landsat 1-3 MSS", "Landsat 4-5 MSS"
+
+# Thermal, panchromatic, cirrus and backward-looking bands are absent.
 _NUMBERED = {
-    "Landsat 8-9": {
+    OLI: {
         "1": "coastal", "2": "blue", "3": "green", "4": "red", "5": "nir",
         "6": "swir1", "7": "swir2",
     },
-    "Landsat 4-7": {"1": "blue", "2": "green", "3": "red", "4": "nir", "5": "swir1", "7": "swir2"},
-    "Sentinel-2": {
+    TM: {"1": "blue", "2": "green", "3": "red", "4": "nir", "5": "swir1", "7": "swir2"},
+    EARLY_MSS: {"4": "green", "5": "red", "6": "rededge2", "7": "nir"},
+    LATE_MSS: {"1": "green", "2": "red", "3": "rededge2", "4": "nir"},
+    ASTER: {
+        "1": "green", "2": "red", "3": "nir", "3n": "nir", "4": "swir1", "5": "swir2165",
+        "6": "swir2", "7": "swir2260", "8": "swir2330", "9": "swir2395",
+    },
+    SENTINEL: {
         "1": "coastal", "2": "blue", "3": "green", "4": "red", "5": "rededge1", "6": "rededge2",
         "7": "rededge3", "8": "nir", "8a": "nir_narrow", "9": "vapour", "11": "swir1",
         "12": "swir2",
     },
 }  # fmt: skip
+
+# Until 2016 a Landsat scene's id ran on from its satellite, as in LT52240631988227CUB02.
+_OLD_ID = r"\d{13}[a-z]{3}\d\d"
+_RUN_ON = r"(?:\d{6}\w*?)?"
 _PRODUCT_IDS = {
-    "Landsat 8-9": r"l[co]0?[89]|landsat_?[89]|l30",
-    "Landsat 4-7": r"lt0?[45]|le0?7|landsat_?[457]",
-    "Sentinel-2": r"s2[a-d]?|sentinel_?2[a-d]?|msil[12][ac]|t\d\d[a-z]{3}",
+    OLI: rf"l[co]0?[89]{_RUN_ON}|landsat_?0?[89]|l30|oli",
+    EARLY_MSS: rf"lm0?[123]{_RUN_ON}",
+    LATE_MSS: rf"lm0?[45]{_RUN_ON}",
+    TM: rf"(?:lt0?[45]|le0?7){_RUN_ON}|l[457]\d{{6,7}}_\d{{11}}|landsat_?0?[457]|etm",
+    ASTER: r"aster|ast_(?:l1[abt]|0[79]\w*?)",
+    SENTINEL: r"s2[a-d]?|sentinel_?2[a-d]?|msil[12][ac]|t\d\d[a-z]{3}",
 }
 _ALIASES = {
     **{name.replace("_", ""): name for name in SPECTRUM},
@@ -43,27 +58,47 @@ _ALIASES = {
 }  # fmt: skip
 _NOT_SPECTRA = (
     r"qa\d*|msk|st|bt|tci|pvi|aot|wvp|cld|snw|vaa|vza|saa|sza|pan|panchromatic|cirrus|thermal|"
-    r"tirs?\d*|lwir\d*|alpha|opacity|thumb|thumbnail|preview|visual|browse"
+    r"tirs?\d*|lwir\d*|opacity|thumb|thumbnail|preview|visual|browse|"
+    r"sr_aerosol|azimuth|zenith|conf"
 )
 
-#: For each quality layer, the pixels that are fill, cloud, cloud shadow or snow.
+
+def _is_confident(flags: NDArray, *first_bits: int) -> NDArray[np.bool_]:
+    """Where any of Landsat's two-bit confidences is high."""
+    return np.any([flags >> bit & 3 == 3 for bit in first_bits], axis=0)
+
+
+#: For each quality layer, the pixels that are fill, cloud, cloud shadow or snow, as the products'
+#: guides define their bits and classes.
 MASKS: dict[str, Callable[[NDArray], NDArray[np.bool_]]] = {
     "qa_pixel": lambda flags: flags & 0b111111 > 0,
     "pixel_qa": lambda flags: flags & 0b111001 > 0,
-    "bqa": lambda flags: (flags & 0b10001 > 0) | (flags >> 7 & 3 == 3),
+    "bqa": lambda flags: (flags & 0b10001 > 0) | _is_confident(flags, 7, 9, 11),
+    "old_bqa": lambda flags: (flags & 1 > 0) | _is_confident(flags, 10, 12, 14),
+    "cfmask": lambda classes: classes > 1,
     "fmask": lambda flags: flags & 0b11110 > 0,
     "scl": lambda classes: np.isin(classes, (0, 1, 3, 8, 9, 10, 11)),
     "qa60": lambda flags: flags >> 10 & 3 > 0,
+    "msk_classi": lambda flags: flags > 0,
+    "alpha": lambda opacity: opacity == 0,
 }
 
 
-def _find(pattern: str, label: str) -> re.Match[str] | None:
+def find_words(pattern: str, label: str) -> re.Match[str] | None:
     """Search for whole words, whatever their case and whatever separates them."""
     return re.search(rf"(?:^|_)(?:{pattern})(?=_|$)", re.sub(r"[\W_]+", "_", label.lower()))
 
 
-def _band_number(label: str) -> str | None:
-    found = _find(r"b(?:and)?_?0?(\d\d?|8a)", label)
+def band_number(label: str) -> str | None:
+    """The band's number in a label, without a leading zero.
+
+    >>> band_number("T36KXE_20230628T073621_B04_10m"), band_number("sr_band7"), band_number("B3N")
+    ('4', '7', '3n')
+    """
+    # Landsat 5 and 7 once added a digit for the gain: B10 is band 1, and B61 is band 6.
+    if found := find_words(r"l[457]\d{6,7}_\d{11}_b(\d)\d", label):
+        return found[1]
+    found = find_words(r"(?:b|band|imagedata)_?0?(\d\d?|8a|3[nb])", label)
     return found[1] if found else None
 
 
@@ -72,18 +107,41 @@ def is_band(label: str) -> bool:
     return any(identify_layer(label, sensor) in SPECTRUM for sensor in _NUMBERED)
 
 
-def identify_sensor(labels: Sequence[str], context: Sequence[str] = ()) -> str | None:
-    """Name the sensor from a product id in the labels or their context, or from the bands."""
-    for text in (*labels, *context):
+def named_sensor(texts: Sequence[str]) -> str | None:
+    """The sensor of the first text that holds a product's id or a satellite's name.
+
+    >>> named_sensor(["B4", "LT52240631988227CUB02_B4"])
+    'Landsat 4-7'
+    """
+    for text in texts:
         for sensor, pattern in _PRODUCT_IDS.items():
-            if _find(pattern, text):
+            if find_words(pattern, text):
                 return sensor
-    if any(_find(r"b8a|b0[1-9]|b12", label) for label in labels):
-        return "Sentinel-2"
-    if any(_find(r"sr_b6|b10", label) for label in labels):
-        return "Landsat 8-9"
-    if any(_find(r"st_b6", label) for label in labels):
-        return "Landsat 4-7"
+    return None
+
+
+def sensor_of_numbers(labels: Sequence[str], is_landsat: bool, is_8_bit: bool) -> str | None:
+    """The one sensor that these numbered bands can come from, if there is just one."""
+    numbers = {number for label in labels if (number := band_number(label))}
+    reflective = set(_NUMBERED[TM])
+
+    def is_labelled(pattern: str) -> bool:
+        return any(find_words(pattern, label) for label in labels)
+
+    if "3n" in numbers:
+        return ASTER
+    if is_labelled("st_b6|vcid") or numbers == reflective or (is_8_bit and numbers > reflective):
+        return TM
+    if "8a" in numbers or ("12" in numbers and "13" not in numbers):
+        return SENTINEL
+    if is_labelled("sr_b(?:and)?6|st_b10") or ("10" in numbers and "12" not in numbers):
+        return OLI
+    if is_landsat:
+        # On Landsat 4 to 7, band 6 is thermal, and those sensors store 8 bits.
+        return OLI if "6" in numbers and not is_8_bit else None
+    # Landsat's band 8 is panchromatic, and its bands 1 to 4 mean what Sentinel-2's do.
+    if is_labelled("b08") or (is_labelled(r"b0\d") and numbers <= {"1", "2", "3", "4", "11"}):
+        return SENTINEL
     return None
 
 
@@ -100,57 +158,18 @@ def identify_layer(label: str, sensor: str | None) -> str | None:
     >>> identify_layer("LC08_L2SP_008059_20191201_20200825_02_T1_SR_B5", "Landsat 8-9")
     'nir'
     """
-    for mask in MASKS:
-        if _find(mask, label):
-            return mask
-    number = _band_number(label)
+    if find_words(rf"l[a-z]\d{_OLD_ID}_bqa", label):
+        return "old_bqa"
     # Only the end of a label counts: "St_Marys_B4" is no surface temperature.
     ending = "_".join(re.split(r"[\W_]+", label)[-2:])
-    if _find(_NOT_SPECTRA, ending) or _find("msk|qa", label):
+    for mask in MASKS:
+        if find_words("alpha$" if mask == "alpha" else f"{mask}(?!_conf)", label):
+            return mask
+    if find_words(_NOT_SPECTRA, ending) or find_words("msk|qa", label):
         return OTHER
+    number = band_number(label)
     if sensor and number:
         return _NUMBERED[sensor].get(number, OTHER)
-    words = re.findall(r"[a-z0-9]+", label.lower())
+    words = re.findall(r"[a-z0-9]+", re.sub(r"_\d+m$", "", label.lower()))
     endings = ("".join(words[start:]) for start in range(len(words)))
     return next((_ALIASES[ending] for ending in endings if ending in _ALIASES), None)
-
-
-def reflectance_scaling(
-    label: str, sensor: str | None, path: Path, dtype: str
-) -> tuple[float, float] | None:
-    """The scale and offset that turn a band's integers into reflectance, if its product says."""
-    number = _band_number(label)
-    if number is None or sensor is None:
-        return None
-    if sensor == "Sentinel-2":
-        return None if dtype == "uint8" else (1e-4, _sentinel_offset(path) * 1e-4)
-    if _find(r"sr_b(?:and)?\d", label) and dtype == "int16":  # Collection 1
-        return 1e-4, 0.0
-    if _find(r"sr_b\d", label):
-        return 2.75e-5, -0.2
-    return _landsat_level1_scaling(number, path)
-
-
-def _landsat_level1_scaling(number: str, path: Path) -> tuple[float, float] | None:
-    product = re.sub(r"_b\d+$", "", path.stem, flags=re.IGNORECASE)
-    metadata = path.with_name(f"{product}_MTL.txt")
-    if not metadata.is_file():
-        return None
-    fields = dict(re.findall(r"(\w+) = ([-+.\dEe]+)\s", metadata.read_text(errors="replace")))
-    try:
-        sun = math.sin(math.radians(float(fields["SUN_ELEVATION"])))
-        scale = float(fields[f"REFLECTANCE_MULT_BAND_{number}"])
-        return scale / sun, float(fields[f"REFLECTANCE_ADD_BAND_{number}"]) / sun
-    except KeyError:
-        return None
-
-
-def _sentinel_offset(path: Path) -> float:
-    """Products of processing baseline 04.00 and later store reflectance plus 1000."""
-    safe = [folder.parent for folder in path.parents if folder.name == "GRANULE"]
-    folders = [path.parent, *safe]
-    for metadata in (file for folder in folders for file in sorted(folder.glob("MTD_MSIL*.xml"))):
-        offset = re.search(r"_ADD_OFFSET [^>]*>\s*(-?\d+)", metadata.read_text(errors="replace"))
-        return float(offset[1]) if offset else 0.0
-    names = (path.name, *(folder.name for folder in folders))
-    return -1000.0 if any(_find(r"n0[4-9]\d\d_r\d{3}", name) for name in names) else 0.0

@@ -1,7 +1,7 @@
 """The inputs and settings of the prospecting study."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -17,6 +17,14 @@ class ImageOptions(Section):
         default=[],
         description="What a stacked file's bands hold, in order, such as blue,green,red,nir.",
     )
+    sensor: str | None = Field(
+        default=None,
+        description="The satellite, if the files do not say: landsat5, landsat8, sentinel2, aster.",
+    )
+    scale: float | None = Field(
+        default=None, gt=0, description="Reflectance is stored value × scale + offset."
+    )
+    offset: float | None = Field(default=None, description="Added after scaling, such as -0.1.")
     mask: Path | None = Field(
         default=None, description="A quality layer, or a raster that is 0 where ground is usable."
     )
@@ -27,6 +35,10 @@ class ImageOptions(Section):
     bounds: str | None = Field(
         default=None, description="Crop to west,south,east,north, in degrees or the image's CRS."
     )
+
+    def reading(self) -> dict[str, Any]:
+        """These options alone, as `paleoml.io.geo.rasters.open_scene` takes them."""
+        return {name: getattr(self, name) for name in ImageOptions.model_fields}
 
     @field_validator("bands")
     @classmethod

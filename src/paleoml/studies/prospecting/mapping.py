@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from paleoml.core import parallel
 from paleoml.io.geo.exports import write_cog
 from paleoml.io.geo.grids import Grid
-from paleoml.io.geo.rasters import Scene
+from paleoml.io.geo.scenes import Scene
 from paleoml.studies.prospecting.methods.descriptors import Array
 from paleoml.studies.prospecting.model import ClusterScorer, ProspectingModel
 

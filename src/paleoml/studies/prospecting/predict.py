@@ -8,12 +8,14 @@ import numpy as np
 
 from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
 from paleoml.io.geo.exports import write_cog
 from paleoml.io.geo.provenance import answer_tags
-from paleoml.io.geo.rasters import Scene
+from paleoml.io.geo.rasters import open_scene
+from paleoml.io.geo.reflectance import sample_stored
+from paleoml.io.geo.scenes import Scene
 from paleoml.io.geo.sensors import SPECTRUM
 from paleoml.studies.prospecting.config import PredictOptions
-from paleoml.studies.prospecting.inputs.scenes import open_cropped
 from paleoml.studies.prospecting.mapping import SceneMap, map_scene
 from paleoml.studies.prospecting.model import ProspectingModel
 
@@ -23,9 +25,11 @@ _PIXEL_RATIO = 1.5
 
 def predict(model: ProspectingModel, source: Path, options: PredictOptions) -> Prediction:
     """Check the image. The result's `write` scores it, and adds its findings to the notes."""
-    scene = open_cropped(source, options)
-    notes = list(scene.notes)
+    scene = open_scene(source, **options.reading())
+    notes: list[str] = []
     scene = _match_elevation(_match_bands(scene, model, notes), model, notes)
+    if options.scale is None and options.offset is None:
+        scene = _match_units(scene, model)
     ratio = scene.grid.pixel_m[0] / model.pixel_m[0]
     if max(ratio, 1 / ratio) > _PIXEL_RATIO:
         notes.append(
@@ -38,6 +42,8 @@ def predict(model: ProspectingModel, source: Path, options: PredictOptions) -> P
 def _match_bands(scene: Scene, model: ProspectingModel, notes: list[str]) -> Scene:
     """Put the bands in the model's order, or refuse them."""
     names = scene.band_names
+    if "nir_narrow" in model.bands and "nir_narrow" not in names and "nir" not in model.bands:
+        names = ["nir_narrow" if name == "nir" else name for name in names]
     if set(names) == set(model.bands):
         return replace(scene, bands=[scene.bands[names.index(name)] for name in model.bands])
     is_unnamed = not all(set(SPECTRUM).intersection(some) for some in (names, model.bands))
@@ -52,6 +58,27 @@ def _match_bands(scene: Scene, model: ProspectingModel, notes: list[str]) -> Sce
         f"The bands of {scene.name} ({listed(names, 3)}) were taken to be, in this order, "
         f"{listed(model.bands, 13)}. If they are not, name them with --bands."
     )
+    return scene
+
+
+def _match_units(scene: Scene, model: ProspectingModel) -> Scene:
+    """Leave the values unscaled for a model that learned from such values."""
+    low, high = model.usual_range.T
+    if high.max() < 1 or all(band.scale == 1 for band in scene.bands):
+        return scene
+    stored = sample_stored(scene)
+    if not stored.size:
+        return scene
+    medians = np.median(stored, axis=1)
+    scaled = medians * [band.scale for band in scene.bands] + [band.offset for band in scene.bands]
+    for scale in (1, 1e-4):
+        fits = (low <= scale * medians) & (scale * medians <= high)
+        if fits.mean() > 0.5 and 2 * scaled.sum() < low.sum():
+            account.record(
+                f"{scene.name}: the model did not learn from reflectances, so it was given the "
+                f"stored value × {scale:g} instead, which matches its training image."
+            )
+            return replace(scene, bands=[replace(b, scale=scale, offset=0) for b in scene.bands])
     return scene
 
 

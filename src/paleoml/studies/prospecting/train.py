@@ -64,7 +64,6 @@ def train(data: ProspectingData, settings: Settings) -> Result:
         | {f"survey/{name}": write for name, write in kit.items()},
         notes=[
             *held_out.verdict(),
-            *data.notes,
             *wording.cautions(data, fitted, settings),
             *paper.notes,
             *scene_map.flag_notes(),

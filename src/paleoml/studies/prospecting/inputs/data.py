@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from paleoml.io import account
 from paleoml.io.geo.grids import WGS84, parse_crs, reproject
 from paleoml.io.geo.points import Points, explain_misplaced, read_points
-from paleoml.io.geo.rasters import Scene
+from paleoml.io.geo.rasters import open_scene
+from paleoml.io.geo.scenes import Scene
 from paleoml.studies.prospecting.config import Inputs
 from paleoml.studies.prospecting.inputs import outcomes
 from paleoml.studies.prospecting.inputs.sampling import Chips, Sample, chips_at, sample_scene
-from paleoml.studies.prospecting.inputs.scenes import open_cropped
 
 USED = "used"
 OUTSIDE = "outside the image"
@@ -42,7 +43,6 @@ class ProspectingData:
     sites: pd.DataFrame
     used: pd.DataFrame
     chips: Chips
-    notes: list[str]
 
     @property
     def known_sites(self) -> pd.DataFrame:
@@ -54,7 +54,7 @@ class ProspectingData:
 
 def load(inputs: Inputs) -> ProspectingData:
     """Read the sites, and pass once over the image."""
-    scene = open_cropped(inputs.image, inputs)
+    scene = open_scene(inputs.image, **inputs.reading())
     points = read_points(
         inputs.sites,
         scene.whole.crs,
@@ -63,7 +63,7 @@ def load(inputs: Inputs) -> ProspectingData:
         expect=outcomes.FOSSIL_COLUMNS,
         sheet=inputs.sheet,
     )
-    fossil, notes = outcomes.fossil_outcomes(points.table, inputs.columns)
+    fossil = outcomes.fossil_outcomes(points.table, inputs.columns)
     stages = outcomes.survey_stages(points.table, inputs.columns)
     sites = _place(points, scene).assign(fossil=fossil, survey=stages)
     sites.loc[fossil.isna() & (sites["status"] == USED), "status"] = NO_OUTCOME
@@ -75,14 +75,24 @@ def load(inputs: Inputs) -> ProspectingData:
     sites.loc[finds.index[pixels.loc[finds.index].duplicated()], "status"] = REPEATED
     sites.loc[placed.index[np.isnan(chips[0, 1, 1])], "status"] = MASKED
     usable = (sites.loc[placed.index, "status"] == USED).to_numpy()
+    sample = sample_scene(scene)
+    n_masked = scene.grid.n_pixels - sample.n_clear
+    account.record(
+        f"{scene.name}: {sample.n_clear:,} pixels are clear, and {n_masked:,} are fill, cloud or "
+        "otherwise masked."
+    )
+    n_fossil = (placed.loc[usable, "fossil"] == "yes").sum()
+    account.record(
+        f"{inputs.sites.name}: of {len(sites)} points, {n_fossil} are used as fossil sites and "
+        f"{usable.sum() - n_fossil} as non-localities."
+    )
     return ProspectingData(
         scene,
-        sample_scene(scene),
+        sample,
         inputs.sites.name,
         sites,
         placed[usable],
         chips[..., usable],
-        [*scene.notes, *points.table.notes, *notes],
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from paleoml.errors import PaleomlError
+from paleoml.io import account
 from paleoml.io.tables.reader import Table
 
 FOSSIL_COLUMNS = ("fossil", "fossils", "fossiliferous", "fossil site", "fossil sites", "presence")
@@ -34,24 +35,25 @@ _YES = (
 )
 
 
-def fossil_outcomes(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str]]:
-    """Each row's ``yes`` or ``no``, and notes. Other text stays, for the suite to name."""
+def fossil_outcomes(table: Table, columns: Mapping[str, str]) -> pd.Series:
+    """Each row's ``yes`` or ``no``. Other text stays, for the suite to name."""
     if "fossil" in columns:
-        return _outcomes(table, table.require(columns["fossil"], "fossil")), []
+        return _outcomes(table, table.require(columns["fossil"], "fossil"))
     if column := table.find("fossil"):
-        return _outcomes(table, column), []
+        return _outcomes(table, column)
     # These may as well list what was found, so they count only if they mark a non-locality.
     for column in filter(None, map(table.find, FOSSIL_COLUMNS + _REMARK_COLUMNS)):
         if (_outcomes(table, column) == "no").any():
-            return _outcomes(table, column), [f"{table.name}: read fossil or not from {column!r}."]
+            account.record(f"{table.name}: read fossil or not from {column!r}.")
+            return _outcomes(table, column)
     for column in table.columns:
         if set(_outcomes(table, column).dropna()) == {"yes", "no"}:
             raise PaleomlError(
                 f"{table.name} has no column 'fossil', but {column!r} holds yes and no. If that "
                 "says where fossils were found, rename it to fossil; if not, add a column fossil."
             )
-    note = f"{table.name} has no column 'fossil', so every point is taken for a fossil site."
-    return pd.Series("yes", index=table.cells.index), [note]
+    account.record(f"{table.name} has no column 'fossil', so every point is a fossil site.")
+    return pd.Series("yes", index=table.cells.index)
 
 
 def survey_stages(table: Table, columns: Mapping[str, str]) -> pd.Series:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from paleoml.core import parallel
-from paleoml.io.geo.rasters import Block, Scene
+from paleoml.io.geo.scenes import Block, Scene
 
 SAMPLE_PIXELS = 50_000
 # Enough is drawn to fill the sample when only a quarter of the scene is clear.
