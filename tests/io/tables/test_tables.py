@@ -1,3 +1,6 @@
+import re
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -7,7 +10,8 @@ from hypothesis import strategies as st
 
 from paleoml import PaleomlError
 from paleoml.core import limits
-from paleoml.io.tables import sheets
+from paleoml.io import account
+from paleoml.io.tables import delimited
 from paleoml.io.tables.exports import write_csv, write_table
 from paleoml.io.tables.reader import read_table
 
@@ -34,6 +38,14 @@ SAVED_AS = {
     "units in cells": CLEAN.replace("4.5", "4.5 mm").replace("850", "850 mm").encode(),
     "totals": (CLEAN + "Total,,2084.5,\n").encode(),
     "comment": (CLEAN + "# checked twice\n").encode(),
+    "NOAA": ("# a genus and a site\n" * 150 + CLEAN.replace(",", "\t")).encode(),
+    "PANGAEA": ("/* DATA:\nsite\tlat\n*/\n" + CLEAN.replace(",", "\t")).encode(),
+    "header as a comment": ("# " + CLEAN).encode(),
+    "aligned with spaces": CLEAN.replace(",", "   ").encode(),
+    "space before quotes": CLEAN.replace(",1234.5", ', "1,234.5"').encode(),
+    "summary rows": (CLEAN + "Total rain,,2084.5,\nMean,20,1042,\nSD,3,4,\n").encode(),
+    "subtotals": (CLEAN.replace("\nS", "\nSpain total,,1234.5,\nS")).encode(),
+    "footnote": (CLEAN + "\nMeasured by the author, 2020\n".replace(",", "")).encode(),
     "row names from R": CLEAN.replace("\nC", "\n1,C").replace("\nS", "\n2,S").encode(),
 }
 
@@ -96,12 +108,13 @@ def test_a_merged_cell_labels_all_its_rows(tmp_path):
         ("Title\n\na,b\nx,1\ny,about 2\n", "t.csv, row 5: b is 'about 2', which is not a number."),
         ("a,b\nx,1\ny,inf\n", "t.csv, row 3: b is 'inf', which is not a number."),
         ("a,b\nx,1\ny,2,5\nz,3\n", "t.csv, row 3: there are more cells than the header's 2."),
-        ('a,b\nx,1\n"y,2\n', "unclosed quotation mark"),
+        ("a,b,c\nx,1,2\ny,3\nz,4,5\n", "row 3 has 2 cells where the header has 3"),
+        ("a,b,c,d\nx,1,2,\ny,3,\nz,4,5,\n", "row 3 has 3 cells where the header has 4"),
         ("a,b,b\nx,1,2\n", "t.csv has more than one column 'b', with different values."),
         ("a,bb\nx,1\n", "t.csv has no column 'b'. Did you mean 'bb'?"),
         ("a,b\n", "t.csv has no rows of data."),
         ("", "t.csv has no rows of data."),
-        ("\0\0\1", "t.csv is not a text table."),
+        ("\0\0\1", "t.csv is not a text table, or is UTF-16"),
     ],
 )
 def test_a_doubtful_file_gets_a_message_that_names_the_cause(tmp_path, text, message):
@@ -147,7 +160,140 @@ def test_formulas_stay_text_in_what_we_write(tmp_path):
 
 
 def test_text_that_looks_like_a_number_is_kept_in_a_long_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 20)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 100)
     table = table_of(tmp_path, "id;x;y\n" + "007;1.200;0,5\n" * 50)
     assert set(table.text("id")) == {"007"}
     assert set(table.numbers("x")) == {1200}
+
+
+def test_stray_quotation_marks_swallow_no_rows(tmp_path):
+    remarks = ['"upper bed', "", 'found at 6"', '"Equus" sp.', '"', '"']
+    table = table_of(tmp_path, "id\tnote\tx\n" + "".join(f"a\t{n}\t1\n" for n in remarks))
+    assert table.cells["note"].tolist() == remarks
+
+
+def test_a_cell_may_hold_a_line_break(tmp_path):
+    table = table_of(tmp_path, 'id,x,note\na,1,"two\nlines, one ""cell"""\nb,2,\n')
+    assert table.cells["note"].to_dict() == {2: 'two lines, one "cell"', 3: ""}
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b,note\nx,1\ny,2,worn\nz,3\n", "a,b,c,d\nx,1,,4\ny,2,5\nz,3,6\n"]
+)
+def test_empty_cells_may_be_dropped_from_the_ends_of_rows(tmp_path, text):
+    assert table_of(tmp_path, text).numbers("b").tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("header", ['"","pH"', '"pH"'])
+def test_one_column_from_r_keeps_its_header(tmp_path, header):
+    table = table_of(tmp_path, header + '\n"s0",4.0\n"s1",4.1\n')
+    assert table.numbers("pH").tolist() == [4.0, 4.1]
+
+
+def test_a_list_of_names_is_one_column(tmp_path):
+    names = ["Equus caballus", "Bos taurus", "Sus scrofa Linnaeus, 1758"]
+    table = table_of(tmp_path, "taxon name\n" + "\n".join(names[:2]))
+    assert table.text("taxon name").tolist() == names[:2]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_data"), [("Celkem,6,9,3", False), (",6,9,3", False), ("Sum Hill,6,1,0", True)]
+)
+def test_a_total_is_known_by_its_values(tmp_path, last, is_data):
+    table = table_of(tmp_path, f"site,a,b,c\nA,1,2,1\nB,2,3,1\nC,3,4,1\n{last}\n")
+    assert len(table.rows) == 3 + is_data
+
+
+def test_a_code_that_the_file_declares_is_missing(tmp_path):
+    table = table_of(tmp_path, "# Missing Values: -9\nx\ty\n-9.0\t-19\n-8\t2\n")
+    assert table.cells.to_numpy().tolist() == [["", "-19"], ["-8", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Bełchatów", "iso8859_2"),
+        ("周口店", "gb18030"),
+        ("Göriach", "mac_roman"),
+        ("a", "utf-16-le"),
+    ],
+)
+def test_a_stated_encoding_is_used_for_files_that_are_not_utf8(tmp_path, name, encoding):
+    for saved_in in (encoding, "utf-8"):
+        (tmp_path / "t.csv").write_text(f"id,x\n{name},1\n", encoding=saved_in)
+        with account.reading(encoding):
+            assert read_table(tmp_path / "t.csv").text("id").tolist() == [name]
+
+
+def test_the_account_shows_what_an_assumed_encoding_gives(tmp_path):
+    (tmp_path / "t.csv").write_text("id,x\nBełchatów,1\n", encoding="iso8859_2")
+    with account.reading() as lines:
+        read_table(tmp_path / "t.csv")
+    assert "was read as cp1252, which gives 'Be³chatów'" in lines[0]
+
+
+def test_a_workbook_is_known_by_its_content(tmp_path):
+    workbook(tmp_path / "t.xlsx", Data=[NAMES, *zip(*VALUES, strict=True)])
+    with (
+        zipfile.ZipFile(tmp_path / "t.xlsx") as old,
+        zipfile.ZipFile(tmp_path / "t.csv", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(
+                name, re.sub(b'dimension ref=".*?"', b'dimension ref="1:3"', old.read(name))
+            )
+    (tmp_path / "t.xls").write_text(CLEAN, encoding="utf-8")
+    assert values_of(tmp_path / "t.csv") == values_of(tmp_path / "t.xls") == VALUES
+
+
+def test_an_open_document_sheet_is_read_with_its_merged_cells(tmp_path):
+    def row(*cells):
+        return f"<table:table-row>{''.join(cells)}</table:table-row>"
+
+    def cell(text, more=""):
+        kind = 'office:value-type="string"'
+        return f"<table:table-cell {kind} {more}><text:p>{text}</text:p></table:table-cell>"
+
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    rows = row(cell("genus"), cell("x"))
+    rows += row(cell("Equus", 'table:number-rows-spanned="2"'), cell(1))
+    rows += row("<table:covered-table-cell/>", cell(2))
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><table:table table:name="Data">{rows}'
+            "</table:table></office:document-content>",
+        )
+    assert read_table(tmp_path / "t.ods").cells.to_numpy().tolist() == [
+        ["Equus", "1"],
+        ["Equus", "2"],
+    ]
+
+
+def test_data_frames_are_read_from_r(tmp_path):
+    import rdata
+
+    frame = pd.DataFrame({"pH": [4.5, np.nan]}, index=pd.Index(["s0", "s1"], dtype=object))
+    rdata.write_rds(tmp_path / "t.rds", frame)
+    rdata.write_rda(tmp_path / "t.rda", {"lakes": frame, "other": pd.DataFrame({"x": [1, 2]})})
+    for name in ("t.rds", "t.rda"):
+        table = read_table(tmp_path / name, expect=["pH"])
+        assert table.cells.to_numpy().tolist() == [["s0", "4.5"], ["s1", ""]]
+    (tmp_path / "t.rds").write_text("pH")
+    with pytest.raises(PaleomlError, match="cannot be read as R data"):
+        read_table(tmp_path / "t.rds")
+
+
+def test_a_table_is_written_as_its_name_says(tmp_path):
+    table = pd.DataFrame({"id": ["a\x0bb"], "x": [1.5]})
+    write_table(table, tmp_path / "t.tsv")
+    assert (tmp_path / "t.tsv").read_text() == "id\tx\na b\t1.5\n"
+    write_table(table, tmp_path / "t.XLSX")
+    assert read_table(tmp_path / "t.XLSX").text("id").tolist() == ["a b"]
+    with pytest.raises(PaleomlError, match=r"does not write a table as \.xls\."):
+        write_table(table, tmp_path / "t.xls")

@@ -6,31 +6,51 @@ from typing import IO
 import pandas as pd
 
 from paleoml.core import limits
+from paleoml.errors import PaleomlError
+
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 
 _EXCEL_ROWS = 1_048_575
+_EXCEL_COLUMNS = 16_384
+# XML cannot hold these, and Word puts one in place of a line break.
+_CONTROL = "[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|\\x00"
 
 # A spreadsheet runs text that starts like a formula. A bare number or dash is harmless.
 _FORMULA = r"\s*[=+\-@]"
 _HARMLESS = r"[+-]?(\d+\.?\d*([eE][+-]?\d+)?)?"
 
 
-def write_csv(table: pd.DataFrame, target: Path | IO[str], *, header: bool = True) -> None:
+def write_csv(
+    table: pd.DataFrame, target: Path | IO[str], *, header: bool = True, separator: str = ","
+) -> None:
     """Write UTF-8 CSV without the index, with an apostrophe before text that looks like a formula.
 
     To write a table in pieces, pass an open file, and ``header=False`` after the first piece.
     """
     _inert(table).to_csv(
-        target, index=False, header=header, lineterminator="\n", float_format="%.10g"
+        target, sep=separator, index=False, header=header, lineterminator="\n", float_format="%.10g"
     )
 
 
+def require_table_suffix(path: Path) -> None:
+    """Refuse a name that promises a format which `write_table` does not write."""
+    if path.suffix.lower() not in (*SEPARATORS, ".xlsx", ""):
+        raise PaleomlError(
+            f"paleoml does not write a table as {path.suffix}. In place of {path.name}, give a "
+            "name that ends in .csv, .tsv or .xlsx."
+        )
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write a workbook if the name ends in ``.xlsx``, and CSV otherwise."""
+    """Write a workbook, or text with commas or tabs, as the name's ending says."""
+    require_table_suffix(path)
     if path.suffix.lower() != ".xlsx":
-        write_csv(table, path)
+        write_csv(table, path, separator=SEPARATORS.get(path.suffix.lower(), ","))
         return
     limits.enforce(path.name, len(table), _EXCEL_ROWS, "rows", "Write CSV instead.")
-    _inert(table).to_excel(path, index=False)
+    limits.enforce(path.name, table.shape[1], _EXCEL_COLUMNS, "columns", "Write CSV instead.")
+    with path.open("wb") as file:
+        _inert(table).to_excel(file, index=False, engine="openpyxl", freeze_panes=(1, 0))
 
 
 def _inert(table: pd.DataFrame) -> pd.DataFrame:
@@ -43,6 +63,6 @@ def _inert(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
-    text = cells.astype("str")
+    text = cells.astype("str").str.replace(_CONTROL, " ", regex=True)
     risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS)
     return text.mask(risky, "'" + text) if risky.any() else text

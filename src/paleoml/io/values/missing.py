@@ -41,9 +41,9 @@ def find_codes(values: np.ndarray, *, positive: bool = False) -> list[float]:
     >>> find_codes(np.array([420, 999, 1310.0]))
     []
     """
-    values = values[np.isfinite(values)]
-    if not len(values) or (values.min() > (-1 if positive else -9.9) and values.max() < 99):
+    if not ((values <= (-1 if positive else -9.9)) | (values >= 99)).any():
         return []
+    values = values[np.isfinite(values)]
     is_suspect = np.isin(values, _SUSPECTS) | (np.abs(values) >= _HUGE)
     if positive:
         is_suspect |= (values == -1) | (values == -9)

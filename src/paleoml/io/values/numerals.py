@@ -3,7 +3,10 @@
 import re
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 Mark = Literal[".", ","]
 
@@ -17,14 +20,27 @@ def _grouped(mark: str) -> str:
     return rf"[+-]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 
+def plain(texts: pd.Series) -> np.ndarray | None:
+    """Text as floats if every value is empty, ``NA`` or spelled as programs do, or else None."""
+    cells = pa.array(texts)
+    is_gap = pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA"))
+    if pc.any(is_gap).as_py():
+        cells = pc.if_else(is_gap, None, cells)
+    try:
+        # Arrow goes on to the end after a failure, slowly, so words are caught by the first few.
+        pc.cast(cells[:20], pa.float64())
+        values = pc.cast(cells, pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    numbers = np.array(values.to_numpy(zero_copy_only=False))
+    return None if np.isinf(numbers).any() else numbers
+
+
 def tidy(texts: pd.Series) -> pd.Series:
-    """Respell signs, digits and spaces, and drop a unit that every value shares."""
+    """Respell signs, digits and spaces."""
     if texts.str.fullmatch(r"[0-9eE.,+-]*").all():
         return texts
     texts = texts.str.normalize("NFKC").str.replace("[−–—‐]", "-", regex=True)
-    units = texts.str.extract(rf"^[\d .,+-]*\d ?({UNITS})$")[0]
-    if units.notna().all() and units.nunique() == 1:
-        texts = texts.str.removesuffix(units.iloc[0]).str.strip()
     spaced = texts.str.fullmatch(_grouped("[ '’]") + r"(?:[.,]\d+)?")
     return texts.mask(spaced, texts.str.replace("[ '’]", "", regex=True))
 
@@ -52,12 +68,12 @@ def parse(texts: pd.Series, decimal: Mark | None) -> pd.Series:
     Each value speaks for itself, since people mix the marks. `decimal` settles the `ambiguous`
     ones; with None, their mark is decimal.
     """
-    plain = texts
+    bare = texts
     for mark, other in _MARK_PAIRS:
         grouped = texts.str.fullmatch(_grouped(re.escape(other)) + rf"(?:{re.escape(mark)}\d*)?")
         if decimal != mark:
             grouped &= ~ambiguous(texts, other)
         if grouped.any():
-            plain = plain.mask(grouped, texts.str.replace(other, ""))
-    plain = plain.str.replace(",", ".")
-    return plain.where(plain.str.fullmatch(_PLAIN)).astype("float64")
+            bare = bare.mask(grouped, texts.str.replace(other, ""))
+    bare = bare.str.replace(",", ".")
+    return bare.where(bare.str.fullmatch(_PLAIN)).astype("float64")

@@ -1,0 +1,199 @@
+"""Split a text file into cells: its separator, its comments and its quotation marks."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from paleoml.core import limits
+from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
+from paleoml.io.tables.sheets import HEAD_ROWS, Sheet, count_known, header_position, is_number
+from paleoml.io.values.text import read_text
+
+_HEAD_CHARACTERS = 1_000_000
+_SPARE_COLUMNS = 4
+_BLOCK_BYTES = 64_000_000
+# ASCII's unit separator, which stands for "none" in a file of one column.
+_NO_SEPARATOR = "\x1f"
+# NOAA starts each line of its description with #, and PANGAEA puts /* */ around its own.
+_PREAMBLE = re.compile(r'(?:/\*(?s:.*?)\*/.*\n|"?#.*\n|sep=.\n|[ \t]*\n)*+')
+
+
+def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> Sheet:
+    """Read a delimited text file. `expected` holds the keys of columns that it may have."""
+    text = read_text(path)
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.endswith("\n"):
+        # Ctrl-Z ends a file from DOS.
+        text = text.removesuffix("\x1a") + "\n"
+    start = _PREAMBLE.match(text).end()  # type: ignore[union-attr]
+    preamble = text[:start].split("\n")[:-1]
+    separator = _choose_separator(text, start, expected)
+    head = _head(text, start, separator)
+    rows = [cells for cells, _ in head]
+    if header := _commented_header(preamble, rows, separator, expected):
+        preamble.pop()
+    elif rows:
+        position = header_position(rows, expected)
+        header, start = head[position]
+        preamble += [" ".join(row).strip() for row in rows[:position]]
+    limits.enforce(path.name, len(header), most_columns, "columns", "Keep those that you need.")
+    sheet = Sheet(header, [], len(preamble) + 1, [line for line in preamble if line], separator)
+    if start < len(text):
+        _read_body(path, sheet, text, start, separator)
+    return sheet
+
+
+def _records(
+    text: str, start: int, separator: str, width: int = 0, strays: list[int] | None = None
+) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells, and where the next row starts.
+
+    A quotation mark that does not enclose a whole cell is text. So is a pair of them with whole
+    rows of `width` cells in between. `strays` collects the places of such rows.
+    """
+    end_of_cell = re.escape(separator) + "\n"
+    pattern = r' *(?:"((?:[^"{0}]++|"")*+)" *?(?=[{1}])|([^{1}]*)).'
+    in_line = re.compile(pattern.format("\n", end_of_cell), re.DOTALL)
+    over_lines = re.compile(pattern.format("", end_of_cell), re.DOTALL)
+
+    def split(cell: re.Pattern[str], at: int) -> tuple[list[str], int]:
+        cells = []
+        for found in cell.finditer(text, at):
+            cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+            if found[0][-1] == "\n":
+                break
+        return cells, found.end()
+
+    def are_whole_rows(at: int, end: int) -> bool:
+        while at < end:
+            cells, at = split(in_line, at)
+            if len(cells) != width and any(cells):
+                return False
+        return width > 2
+
+    place = 0
+    while start < len(text):
+        end = text.index("\n", start) + 1
+        line = text[start : end - 1]
+        if '"' not in line:
+            cells = line.split(None if separator == " " else separator)
+        else:
+            cells, further = split(over_lines, start)
+            if further > end and are_whole_rows(start, further):
+                cells, further = split(in_line, start)
+            if strays is not None and any(c[:1] == '"' and c.count('"') == 1 for c in cells):
+                strays.append(place)
+            end = further
+        yield cells, end
+        start, place = end, place + 1
+
+
+def _head(text: str, start: int, separator: str) -> list[tuple[list[str], int]]:
+    head = []
+    for cells, end in islice(_records(text, start, separator), HEAD_ROWS):
+        head.append((cells, end))
+        if end - start > _HEAD_CHARACTERS and len(head) > 10:
+            break
+    return head
+
+
+def _choose_separator(text: str, start: int, expected: Collection[str]) -> str:
+    """The one that gives known columns, and then rows of one width."""
+    if stated := re.match(r"sep=(.)\n", text):
+        return stated[1]
+
+    def merit(separator: str) -> tuple[bool, int, bool, int]:
+        rows = [cells for cells, _ in _head(text, start, separator) if any(cells)]
+        position = header_position(rows, expected)
+        known = count_known(rows[position], expected) if rows else 0
+        if separator == _NO_SEPARATOR:
+            return True, known, False, 0
+        widths = Counter(len(row) for row in rows[position:] if len(row) > 1)
+        n_alike = max(widths.values(), default=0)
+        if separator == " ":
+            # Names hold spaces too, so a list of them must not pass for two columns.
+            has_numbers = any(is_number(cell) for row in rows for cell in row)
+            is_likely = n_alike >= 0.8 * len(rows) - 1 and (has_numbers or known > 1)
+            return n_alike > 0 and is_likely and position <= 5, known, False, n_alike
+        return 2 * widths.total() > len(rows) - position, known, True, n_alike
+
+    sample = text[start : start + _HEAD_CHARACTERS]
+    return max([*(each for each in "\t;,| " if each in sample), _NO_SEPARATOR], key=merit)
+
+
+def _commented_header(
+    preamble: list[str], rows: list[list[str]], separator: str, expected: Collection[str]
+) -> list[str]:
+    """The last comment, if it names the columns, as NumPy writes it, or the first is called #."""
+    if not preamble or not preamble[-1].lstrip('"').startswith("#"):
+        return []
+    line = re.sub(r"^#+ ?(?=\w)", "", preamble[-1])
+    cells, _ = next(_records(line + "\n", 0, separator))
+    if not rows or len(cells) != len(rows[0]) or 2 * sum(map(bool, cells)) <= len(cells):
+        return []
+    known, known_below = count_known(cells, expected), count_known(rows[0], expected)
+    is_above_data = any(map(is_number, rows[0])) and known >= known_below
+    return cells if known > known_below or is_above_data else []
+
+
+def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) -> None:
+    width = len(sheet.header)
+    is_quoted = text.find('"', start) >= 0
+    if separator != " " and (not is_quoted or _is_well_quoted(text[start:], separator)):
+        try:
+            body = memoryview(text.encode())[len(text[:start].encode()) :]
+            sheet.columns = _columns(body, separator, width)
+        except pa.ArrowInvalid:
+            pass  # Some row has another width.
+        else:
+            return
+    # Arrow reads only regular files, so write one.
+    regular, widths, strays = io.StringIO(), [], list[int]()
+    writer = csv.writer(regular, lineterminator="\n")
+    room = width + _SPARE_COLUMNS
+    for cells, _ in _records(text, start, separator, width, strays):
+        widths.append(len(cells))
+        if len(cells) > room:
+            cells[room - 1 :] = [separator.join(filter(None, cells[room - 1 :]))]
+        writer.writerow(cells + [""] * (room - len(cells)))
+        if len(widths) * room > limits.TABLE_BYTES:
+            raise PaleomlError(f"{path.name} has too many rows for its width. Use the long form.")
+    sheet.columns, sheet.widths = _columns(regular.getvalue().encode(), ",", room), np.array(widths)
+    if strays:
+        rows = listed(sheet.header_row + 1 + place for place in strays)
+        account.record(f"{path.name}: an unclosed quotation mark in row {rows} was kept as text.")
+
+
+def _is_well_quoted(body: str, separator: str) -> bool:
+    """Whether every quotation mark encloses a whole cell within one line."""
+    ends = f"\\x{ord(separator):02x}\\n"
+    pattern = f'^(?:(?:"(?:[^"\\n]|"")*"|[^"{ends}]*)[{ends}])*$'
+    return bool(pc.match_substring_regex(pa.array([body], pa.large_string()), pattern)[0].as_py())
+
+
+def _columns(content: bytes | memoryview, separator: str, width: int) -> list[pa.ChunkedArray]:
+    names = [str(at) for at in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=min(_BLOCK_BYTES, len(content) + 1)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    return list(table.columns)

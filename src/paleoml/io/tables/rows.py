@@ -1,0 +1,188 @@
+"""Tell the rows of data from comments, units and totals, and from rows that have slipped."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from paleoml.errors import PaleomlError, listed
+from paleoml.io.tables.sheets import is_number
+from paleoml.io.values import ages, numerals, units
+
+_UNIT_CELL = re.compile(r"\(.*\)|\[.*\]|units?:?|-|°[NSEW]|n|count|dd", re.IGNORECASE)
+_COMMENT = r"^(?:#\D|#$|[-=_*`]{3,}$)"
+_FOOTNOTE = re.compile(r"(notes?|sources?|legend|key|abbreviations)\b.*[: ]|[*†]", re.IGNORECASE)
+_SUM_WORD = r"(?:^|[^a-z])(?:sub|grand ?)?(?:totals?|sums?)(?:$|[^a-z])|^[Σ∑]"
+_SUMMARY = re.compile(r"(grand )?totals?\b.*|sums?:?|[Σ∑]|mean:?|average:?", re.IGNORECASE)
+_STATISTIC = re.compile(r"n|count|median|min(imum)?|max(imum)?|s\.?[de]\.?|st\.? ?dev|cv", re.I)
+# The share by which a sum of rounded values may miss its total.
+_ROUNDING = 0.005
+
+
+@dataclass
+class Body:
+    """The cells below a header. `filled` has a row per column, and marks those that hold text."""
+
+    header: list[str]
+    columns: list[ExtensionArray]
+    filled: np.ndarray
+
+    def row(self, at: int) -> list[str]:
+        """One row's cells."""
+        return [cells[at] for cells in self.columns]
+
+    def label(self, at: int) -> str:
+        """The first thing that a row holds."""
+        return str(self.columns[self.filled[:, at].argmax()][at])
+
+    def matching(self, column: int, pattern: str) -> np.ndarray:
+        """Mark the rows whose cell in a column holds `pattern`."""
+        return pd.Series(self.columns[column]).str.contains(pattern, case=False).to_numpy(bool)
+
+    def numbers(self, column: int) -> np.ndarray:
+        """A column's numbers, with 0 for anything else."""
+        texts = pd.Series(self.columns[column]).astype("str")
+        values = numerals.plain(texts)
+        if values is None:
+            tidy = numerals.tidy(texts)
+            marks = numerals.decimal_marks(tidy)
+            values = numerals.parse(tidy, marks.pop() if len(marks) == 1 else None).to_numpy()
+        return np.nan_to_num(values)
+
+
+def other_rows(body: Body, widths: np.ndarray | None) -> dict[int, str]:
+    """The positions of the rows that are not data, each with what it is."""
+    n_filled = body.filled.sum(axis=0)
+    if len(body.header) == 1:
+        return {}
+    is_short = np.zeros(len(n_filled), bool) if widths is None else widths < len(body.header)
+    is_comment = body.matching(0, _COMMENT) & ((n_filled == 1) | is_short)
+    if widths is not None:
+        is_comment |= body.matching(0, "^# ") & (widths > len(body.header))
+    found = dict.fromkeys(np.flatnonzero(is_comment).tolist(), "a comment")
+    named = next((at for at, title in enumerate(body.header) if title), 0)
+    for at in np.flatnonzero(body.columns[named] == body.header[named]).tolist():
+        if body.row(at) == body.header:
+            found[at] = "the header again"
+    is_data = n_filled > 0
+    is_data[list(found)] = False
+    rows = np.flatnonzero(is_data)
+    if len(rows) > 1 and _holds_units(body, rows):
+        found[int(rows[0])], rows = "units", rows[1:]
+    n_notes = _count_footnotes(body, rows, n_filled, is_short)
+    found |= dict.fromkeys(rows[len(rows) - n_notes :].tolist(), "a note")
+    return found | dict.fromkeys(_totals(body, rows[: len(rows) - n_notes]), "totals")
+
+
+def _holds_units(body: Body, rows: np.ndarray) -> bool:
+    """Whether the first row has only units, and numbers below them."""
+    columns = [body.columns[at] for at in np.flatnonzero(body.filled[:, rows[0]])]
+    are_units = all(
+        _UNIT_CELL.fullmatch(cell) or units.parse(cell) or ages.parse_unit(cell)
+        for cell in (cells[rows[0]] for cells in columns)
+    )
+    return are_units and any(any(map(is_number, cells[rows[1:20]])) for cells in columns)
+
+
+def _count_footnotes(
+    body: Body, rows: np.ndarray, n_filled: np.ndarray, is_short: np.ndarray
+) -> int:
+    """How many of the last rows are lines of prose below the table."""
+    several = np.flatnonzero(n_filled[rows] > 1)
+    if not len(several):
+        return 0
+    for place in range(several[-1] + 1, len(rows)):
+        at, text = rows[place], body.label(rows[place])
+        is_apart = (at > rows[place - 1] + 1 or is_short[at]) and text.count(" ") > 1
+        if is_apart or _FOOTNOTE.match(text):
+            return len(rows) - place
+    return 0
+
+
+def _totals(body: Body, rows: np.ndarray) -> list[int]:
+    """Rows that add up others, and a closing block such as Total, Mean and SD."""
+    if len(rows) < 2:
+        return []
+    closing: list[int] = []
+    for at in rows[:0:-1].tolist():
+        if not (_SUMMARY.fullmatch(body.label(at)) or _STATISTIC.fullmatch(body.label(at))):
+            break
+        closing.append(at)
+    if not any(_SUMMARY.fullmatch(body.label(at)) for at in closing):
+        closing = []
+    rows = rows[: len(rows) - len(closing)]
+    named = np.any([body.matching(at, _SUM_WORD) for at in range(2)], axis=0)[rows]
+    found = []
+    if 0 < named.sum() < 0.5 * len(rows):
+        values = np.array([body.numbers(at)[rows] for at in range(len(body.header))])
+        everything, start = values[:, ~named].sum(axis=1), 0
+        for place in np.flatnonzero(named):
+            own = values[:, place]
+            for sums in (values[:, start:place].sum(axis=1), everything):
+                agree = np.isclose(sums, own, rtol=_ROUNDING)[own != 0]
+                if 2 * agree.sum() > len(agree):
+                    found.append(int(rows[place]))
+                    break
+            start = place + 1
+    if not closing and not found and _last_row_is_a_sum(body, rows):
+        found.append(int(rows[-1]))
+    return sorted(found + closing)
+
+
+def _last_row_is_a_sum(body: Body, rows: np.ndarray) -> bool:
+    """Whether the last row adds up the rest in every column, whatever its label and language."""
+    if len(rows) < 4:
+        return False
+    n_sums = 0
+    for at in reversed(range(len(body.header))):
+        if not is_number(body.columns[at][rows[-1]]):
+            continue
+        values = body.numbers(at)[rows]
+        if not np.isclose(values[:-1].sum(), values[-1], rtol=_ROUNDING):
+            return False
+        n_sums += np.count_nonzero(values[:-1]) > 1
+    # One column may add up by chance, but then its row has a name like the others.
+    return n_sums >= 3 or (
+        n_sums > 0 and not body.filled[0, rows[-1]] and body.filled[0, rows[:-1]].all()
+    )
+
+
+def refuse_short_rows(name: str, body: Body, widths: np.ndarray, numbers: np.ndarray) -> None:
+    """Refuse a row that lacks cells, unless it is plain that they are its last ones.
+
+    `body` and `widths` hold only rows of data, whose row `numbers` are for the message.
+    """
+    width = max((at + 1 for at, title in enumerate(body.header) if title), default=0)
+    short = np.flatnonzero(widths < width)
+    if not len(short):
+        return
+    ends_empty = ~body.filled[np.minimum(widths, width) - 1, np.arange(len(widths))]
+    has_gaps = (body.filled.sum(axis=0) < np.minimum(widths, width)).any()
+    # Some programs keep the place of every gap, and drop the empty cells at a row's end.
+    if len(short) > 1 and has_gaps and not ends_empty.any():
+        return
+    is_optional = body.filled.mean(axis=1) <= 0.5
+
+    @cache
+    def holds_words(column: int) -> bool:
+        return not any(map(is_number, body.columns[column][body.filled[column]][:20]))
+
+    slipped = []
+    for at in short:
+        last = widths[at] - 1
+        if is_optional[last + 1 : width].all() and (len(short) > 2 or not ends_empty[at]):
+            continue
+        # Had a cell been skipped, the words on its right would now stand among the numbers.
+        if holds_words(last + 1) and is_number(body.columns[last][at]):
+            continue
+        slipped.append(at)
+    if slipped:
+        others = f" So do rows {listed(numbers[slipped[1:]])}." * (len(slipped) > 1)
+        raise PaleomlError(
+            f"{name}, row {numbers[slipped[0]]} has {widths[slipped[0]]} cells where the header "
+            f"has {width}, so its values may stand in the wrong columns.{others} Add a separator "
+            "for each empty cell."
+        )
