@@ -6,6 +6,8 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 
 from paleoml.errors import PaleomlError, listed
@@ -40,7 +42,11 @@ class Body:
 
     def matching(self, column: int, pattern: str) -> np.ndarray:
         """Mark the rows whose cell in a column holds `pattern`."""
-        return pd.Series(self.columns[column]).str.contains(pattern, case=False).to_numpy(bool)
+        cells = self.columns[column]
+        is_encoded = isinstance(cells, pd.Categorical)
+        texts = pa.array(cells.categories.array if is_encoded else cells, pa.large_string())
+        found = np.asarray(pc.match_substring_regex(texts, pattern, ignore_case=True))
+        return found[cells.codes] if is_encoded else found
 
     def numbers(self, column: int) -> np.ndarray:
         """A column's numbers, with 0 for anything else."""

@@ -59,6 +59,10 @@ class Table:
         encoded = {column: self.encoded(column) for column in self.texts}
         return pd.DataFrame(encoded, index=self.rows, copy=False)
 
+    def with_texts(self, texts: pd.DataFrame) -> "Table":
+        """The same file's table with other rows or columns, keeping its units and remarks."""
+        return Table(self.name, texts, self.separator, self.unit_row, self.remarks)
+
     def encoded(self, column: str) -> pd.Categorical:
         """One column as its distinct texts, and each row's place among them."""
         if column not in self._encoded:
