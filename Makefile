@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/installed
 export PATH := $(abspath $(BIN)):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: all install test test-release lint bench dvc.yaml
+.PHONY: all install test test-release lint bench
 
 all: $(INSTALLED)
 	@$(BIN)/python -m paleoml run
@@ -27,9 +27,6 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py
-
-dvc.yaml: $(INSTALLED)
-	$(BIN)/python scripts/write_dvc_file.py
 
 # A moved or copied environment still points at its old place, so it is made again.
 ifneq ($(shell cat $(INSTALLED) 2>/dev/null),$(CURDIR))

@@ -1,6 +1,16 @@
 # The data sets of each study. File names are relative to data/raw/<study>/<data set>/.
 # Edit a grid and run 'dvc repro': only that data set trains again. See docs/configuration.md.
 
+# The data sets that the pipeline downloads, each with its study.
+published:
+  turkana: climate
+  miocene-europe: distribution
+  living-africa: distribution
+  gorongosa: prospecting
+  finch-skulls: shape
+  theropod-teeth: taxonomy
+  bamboo-epidermis: taxonomy
+
 climate:
   turkana:
     inputs:

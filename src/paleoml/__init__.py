@@ -11,9 +11,23 @@ from typing import TYPE_CHECKING, Any
 from paleoml.errors import PaleomlError
 
 if TYPE_CHECKING:
-    from paleoml.api import compare, example, load, predict, sync, train, validate
+    from paleoml.api import compare, evaluate, example, load, predict, sync, train, validate
+    from paleoml.bundle.reading import Bundle
 
-__all__ = ["PaleomlError", "compare", "example", "load", "predict", "sync", "train", "validate"]
+__version__ = "0.2.0"
+
+__all__ = [
+    "Bundle",
+    "PaleomlError",
+    "compare",
+    "evaluate",
+    "example",
+    "load",
+    "predict",
+    "sync",
+    "train",
+    "validate",
+]
 
 # These libraries report usage to their makers unless told not to.
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
@@ -22,6 +36,8 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Bundle":
+        return import_module("paleoml.bundle.reading").Bundle
     if name in __all__:
         return getattr(import_module("paleoml.api"), name)
     raise AttributeError(f"module 'paleoml' has no attribute {name!r}")

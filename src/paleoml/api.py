@@ -1,6 +1,7 @@
 """The public functions. Each imports what it needs, so that none pays for the others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from paleoml.bundle.reading import Bundle
-    from paleoml.core.results import Prediction
+    from paleoml.core.results import Evaluation, Prediction
     from paleoml.validation.outcome import ValidationReport
 
 Place = Path | str
@@ -49,22 +50,33 @@ def train(
     track
         Whether to log to MLflow. A store that fails loses no training.
     **inputs
-        The study's files and columns, named as on the command line.
+        The study's files and columns, named as on the command line. A DataFrame may stand
+        for any table.
+
+    Examples
+    --------
+    >>> import pandas as pd, paleoml
+    >>> folder = paleoml.example("simulated-distribution", "demo")
+    >>> finds = pd.read_csv(folder / "occurrences.csv")
+    >>> bundle = paleoml.train(
+    ...     "distribution", occurrences=finds, method="item-item", out="model", track=False,
+    ...     settings={"grid.wmf": {"alpha": 5, "factors": 5, "regularization": 10}},
+    ... )
+    >>> bundle.metrics["score"] > bundle.metrics["baseline"]
+    True
     """
+    from paleoml.core import ownership, pipeline
     from paleoml.core.configuration import configure
 
-    named = {"method": method, "seed": seed}
-    changes = dict(settings or {}) | {key: got for key, got in named.items() if got is not None}
-    configuration = configure(study, config, changes, inputs)
+    with _working(inputs, jobs, scheduler) as files:
+        configuration = configure(study, config, _with_named(settings, method, seed), files)
+        # Logging reads the bundle, so the folder is held until that is done too.
+        with ownership.sole_writer(Path(out)):
+            bundle = pipeline.train(configuration, Path(out), name)
+            if track:
+                from paleoml.tracking.runs import log_or_warn
 
-    from paleoml.core import parallel, pipeline
-
-    with parallel.workers(jobs, scheduler):
-        bundle = pipeline.train(configuration, Path(out), name)
-    if track:
-        from paleoml.tracking.runs import log_or_warn
-
-        log_or_warn(bundle)
+                log_or_warn(bundle)
     return bundle
 
 
@@ -73,13 +85,23 @@ def validate(
     *,
     config: Place | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
+    method: str | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     **inputs: Any,
 ) -> "ValidationReport":
-    """Check a data set as `train` would. Anything that would stop training is raised."""
+    """Check a data set as `train` would, given the same arguments.
+
+    Anything that would stop training is raised. The report's ``account`` says how the files were
+    read, and its ``warnings`` what deserves a look.
+    """
     from paleoml.core.configuration import configure
     from paleoml.validation.gate import load_and_check
 
-    _, report = load_and_check(configure(study, config, settings, inputs))
+    with _working(inputs, jobs, scheduler) as files:
+        changes = _with_named(settings, method, seed)
+        _, report = load_and_check(configure(study, config, changes, files))
     report.require_passed()
     return report
 
@@ -92,17 +114,83 @@ def load(folder: Place) -> "Bundle":
 
 
 def predict(
-    bundle: "Bundle | Place", source: Place, out: Place | None = None, **options: Any
+    bundle: "Bundle | Place",
+    source: "Place | pd.DataFrame",
+    out: Place | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
 ) -> "Prediction":
     """Answer for the fossils or the image in `source`.
 
-    The answers are in the result's ``table``, and are written to `out` if it is given. An image
-    has no table, so it needs `out`.
+    Parameters
+    ----------
+    bundle
+        A bundle, or its folder.
+    source
+        A file, a folder or a DataFrame.
+    out
+        Where to write the answers. An image has no table of answers, so it needs this.
+    jobs, scheduler
+        As for `train`.
+    **options
+        The study's options, named as on the command line.
+
+    Returns
+    -------
+    Prediction
+        Its ``table`` has the answers, and its ``account`` says how the input was read.
     """
     from paleoml.core import predicting
 
-    opened = load(bundle) if isinstance(bundle, Path | str) else bundle
-    return predicting.predict(opened, Path(source), Path(out) if out else None, options)
+    with _working(options | {"input": source}, jobs, scheduler) as files:
+        path = Path(files.pop("input"))
+        return predicting.predict(_opened(bundle), path, Path(out) if out else None, files)
+
+
+def evaluate(
+    bundle: "Bundle | Place",
+    source: "Place | pd.DataFrame",
+    truth: "Place | pd.DataFrame | None" = None,
+    out: Place | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    track: bool = True,
+    **options: Any,
+) -> "Evaluation":
+    """Score a saved model on new data whose true answers are known.
+
+    Parameters
+    ----------
+    bundle, source, jobs, scheduler, **options
+        As for `predict`.
+    truth
+        The true answers, where `source` does not hold them.
+    out
+        A folder for the metrics, the answers, the mistakes and a report.
+    track
+        Whether to log what is written to `out` as a run, linked to the model's.
+
+    Returns
+    -------
+    Evaluation
+        Its ``metrics`` have 95% intervals, and ``promise`` says how the promise of ``ok`` held.
+    """
+    from paleoml.core import evaluating
+
+    opened, folder = _opened(bundle), Path(out) if out else None
+    with _working(options | {"input": source, "truth": truth}, jobs, scheduler) as files:
+        path, known = Path(files.pop("input")), files.pop("truth")
+        evaluation = evaluating.evaluate(
+            opened, path, Path(known) if known else None, folder, files
+        )
+    if track and folder is not None:
+        from paleoml.tracking.additions import log_evaluation
+
+        log_evaluation(opened, folder)
+    return evaluation
 
 
 def example(name: str, folder: Place) -> Path:
@@ -130,3 +218,25 @@ def compare(study: str | None = None, dataset: str | None = None) -> "pd.DataFra
     from paleoml.tracking.history import finished_runs
 
     return ranking(finished_runs(study, dataset))
+
+
+@contextmanager
+def _working(
+    values: Mapping[str, Any], jobs: int | None, scheduler: str | None
+) -> Iterator[dict[str, Any]]:
+    """Start the workers, and yield `values` with a file for each DataFrame."""
+    from paleoml.core import frames, parallel
+
+    with frames.as_files(values) as files, parallel.workers(jobs, scheduler):
+        yield files
+
+
+def _with_named(
+    settings: Mapping[str, Any] | None, method: str | None, seed: int | None
+) -> dict[str, Any]:
+    named = {"method": method, "seed": seed}
+    return dict(settings or {}) | {key: got for key, got in named.items() if got is not None}
+
+
+def _opened(bundle: "Bundle | Place") -> "Bundle":
+    return load(bundle) if isinstance(bundle, Path | str) else bundle

@@ -104,7 +104,7 @@ def test_a_full_disk_is_explained_and_keeps_the_old_bundle(copy, occurrences, mo
 KILLED_AT_A_RENAME = """
 import os, sys
 from pathlib import Path
-from paleoml.folders import replacing
+from paleoml.core.folders import replacing
 
 renames = iter(range(int(sys.argv[1])))
 

@@ -2,12 +2,10 @@ import shlex
 
 import pytest
 
-from paleoml.cli.commands import COMMANDS
-from paleoml.cli.main import main
-from paleoml.cli.parser import build_parser
+from paleoml.cli.main import build_parser, main
 from paleoml.core.study import STUDIES
 
-HELP_PAGES = ["", *COMMANDS] + [
+HELP_PAGES = ["", *build_parser([]).commands.choices] + [
     f"{command} {study}" for command in ("train", "validate", "add") for study in STUDIES
 ]
 

@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
+from paleoml.modelling.calibration import Calibration, score_probabilities
 from paleoml.modelling import reliability
 from paleoml.modelling.ordination import principal_coordinates
 
@@ -18,7 +19,10 @@ def test_calibration_undoes_a_planted_temperature():
 
 
 def test_candidate_sets_reach_their_coverage_on_other_specimens():
-    scores = reliability.calibration_scores(*overconfident(1), np.arange(3000))
+    calibration = Calibration().fit(*overconfident(2))
+    probabilities, truth = overconfident(1)
+    calibrated = calibration.calibrate(probabilities)
+    scores = score_probabilities(calibrated, calibration.candidates(calibrated), truth)
     assert scores["candidate_coverage"] == pytest.approx(0.9, abs=0.02)
     assert scores["calibration_error"] < 0.04
 

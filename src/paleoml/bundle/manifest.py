@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from paleoml.core.results import Summary
 from paleoml.datasets.source import Source
+from paleoml.modelling.guessing import Guessing
 from paleoml.validation.outcome import ValidationReport
 
 FORMAT = "paleoml-bundle"
@@ -33,7 +35,11 @@ class MethodScore(BaseModel):
 
 
 class Manifest(BaseModel):
-    """What a bundle holds and how it was made. `files` has the SHA-256 of every other file."""
+    """What a bundle holds and how it was made.
+
+    `files` has the SHA-256 of every other file, and `private` names those that hold exact
+    positions. A copy without them has the hash of the whole bundle as `original`.
+    """
 
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -55,7 +61,24 @@ class Manifest(BaseModel):
     figures: dict[str, str]
     shown: dict[str, str]
     validation: ValidationReport
+    guessing: Guessing | None = None
+    promise: list[str] = []
+    summary: Summary = Summary()
+    headings: dict[str, str] = {}
+    explanations: dict[str, str] = {}
+    private: list[str] = []
+    original: str | None = None
     files: dict[str, str] = {}
+
+    @property
+    def warning(self) -> str:
+        """The sentence of a model that could not be shown to beat guessing, or nothing."""
+        return self.guessing.sentence if self.guessing and not self.guessing.beaten else ""
+
+    @property
+    def public(self) -> bool:
+        """Whether the user said that the data set's positions may be shared."""
+        return bool(self.configuration.get("inputs", {}).get("public"))
 
     @property
     def simulated(self) -> bool:

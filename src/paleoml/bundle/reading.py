@@ -9,10 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from paleoml import api
 from paleoml.bundle import migrations, storage
 from paleoml.bundle.manifest import FORMAT, FORMAT_VERSION, Manifest
 from paleoml.core.folders import content_hash, require_elsewhere
-from paleoml.core.study import find_study
+from paleoml.core.results import Evaluation, Prediction, notebook_html
+from paleoml.core.study import Study, find_study
 from paleoml.errors import PaleomlError, listed, suggestion
 
 MANIFEST = "manifest.json"
@@ -37,6 +39,38 @@ class Bundle:
     def __repr__(self) -> str:
         return f"Bundle({str(self.folder)!r})"
 
+    def _repr_html_(self) -> str:
+        manifest = self.manifest
+        lines = [
+            f"{self.name}: a {manifest.study} model ({manifest.method}, {self.short_hash}).",
+            "It was trained on simulated data." * manifest.simulated,
+            manifest.warning,
+            *manifest.promise,
+            manifest.protocol,
+        ]
+        return notebook_html(lines, self.scores.round(3))
+
+    def predict(
+        self, source: Path | str | pd.DataFrame, out: Path | str | None = None, **options: Any
+    ) -> Prediction:
+        """Answer for new fossils, as `paleoml.predict` does."""
+        return api.predict(self, source, out, **options)
+
+    def evaluate(
+        self,
+        source: Path | str | pd.DataFrame,
+        truth: Path | str | pd.DataFrame | None = None,
+        out: Path | str | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """Score the model on new data whose answers are known, as `paleoml.evaluate` does."""
+        return api.evaluate(self, source, truth, out, **options)
+
+    @property
+    def study(self) -> Study:
+        """The study that made the bundle."""
+        return find_study(self.manifest.study)
+
     @property
     def name(self) -> str:
         """The data set's name, or the folder's if it has none."""
@@ -45,13 +79,18 @@ class Bundle:
     @cached_property
     def hash(self) -> str:
         """A fingerprint of the whole bundle, since the manifest lists every file's."""
-        return content_hash(self.folder / MANIFEST)
+        return self.manifest.original or content_hash(self.folder / MANIFEST)
+
+    @property
+    def short_hash(self) -> str:
+        """The start of `hash`, which answers carry as ``model`` and comparisons show."""
+        return self.hash[:12]
 
     @cached_property
     def model(self) -> Any:
         """The saved model."""
         # Importing the study's prediction module is what allows its classes.
-        find_study(self.manifest.study).module("predict")
+        self.study.module("predict")
         for name in MODEL_FILES:
             self.file(name)
         with self.blamed():
@@ -62,6 +101,17 @@ class Bundle:
     def metrics(self) -> dict[str, float]:
         """The headline score, its baseline, and the study's further figures."""
         return json.loads(self.file("metrics.json").read_bytes())
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Each method's held-out score, with its standard deviation over folds."""
+        rows = [(each.method, each.role, each.mean, each.sd) for each in self.manifest.scores]
+        return pd.DataFrame(rows, columns=["method", "role", self.manifest.metric, "sd"])
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """The ``id`` and ``role`` of the rows that each ``fold`` held out."""
+        return pd.read_csv(self.file("folds.csv"), keep_default_na=False, dtype={"id": str})
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -116,7 +166,9 @@ class Bundle:
                     f"The bundle {self.folder} has format {content['format_version']}, and this "
                     f"paleoml reads up to {FORMAT_VERSION}. Upgrade paleoml."
                 )
-            return Manifest.model_validate(content)
+            manifest = Manifest.model_validate(content)
+            migrations.upgrade_manifest(manifest)
+            return manifest
 
     def _damaged(self, cause: str) -> PaleomlError:
         return PaleomlError(f"The bundle {self.folder} is damaged: {cause}. {_RESTORE}")

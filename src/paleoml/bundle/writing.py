@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from importlib import metadata
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from paleoml.bundle import storage
 from paleoml.bundle.manifest import Manifest, MethodScore
 from paleoml.bundle.reading import MANIFEST, Bundle, require_replaceable
 from paleoml.core.configuration import Configuration
+from paleoml.core.fingerprint import library_versions
 from paleoml.core.folders import file_hashes, replacing
 from paleoml.core.results import Result, Trial
 from paleoml.datasets.source import source_of
@@ -23,7 +24,7 @@ from paleoml.report.scores import score_plate
 from paleoml.report.style import styled
 from paleoml.validation.outcome import ValidationReport
 
-_LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "implicit", "rasterio")
+_TRIAL_COLUMNS = ["cell", "method", "parameters", "status", "score", "score_sd", "error"]
 
 
 def write_bundle(
@@ -39,6 +40,8 @@ def write_bundle(
         storage.save(result.model, draft / "model")
         _write_json(manifest.headline() | _finite(result.metrics), draft / "metrics.json")
         write_csv(_trials_table(result.trials), draft / "trials.csv")
+        if result.fold_table is not None:
+            write_csv(result.fold_table, draft / "folds.csv")
         for name, table in result.tables.items():
             write_csv(table, _new_file(draft, f"tables/{name}.csv"))
         for name, write in result.files.items():
@@ -53,6 +56,9 @@ def write_bundle(
                 plate.figure.savefig(path, metadata={"Date": None})
                 manifest.figures[plate.name] = plate.caption
         manifest.files = file_hashes(draft)
+        manifest.private = [
+            name for name in manifest.files if any(fnmatchcase(name, p) for p in result.private)
+        ]
         (draft / "report.html").write_text(bundle_page(Bundle(draft, manifest)), encoding="utf-8")
         manifest.files = file_hashes(draft)
         _write_json(manifest.model_dump(mode="json"), draft / MANIFEST)
@@ -64,14 +70,14 @@ def _manifest(
     result: Result, configuration: Configuration, validation: ValidationReport, dataset: str | None
 ) -> Manifest:
     source = source_of(*configuration.inputs.files().values())
-    libraries = _LIBRARIES + configuration.study.extra_packages
+    columns = result.prediction_columns | ({"model": str} if result.prediction_columns else {})
     return Manifest(
         study=configuration.study.name,
         dataset=dataset or (source.name if source else None),
         source=source,
         data=validation.data,
         configuration=configuration.portable(),
-        versions={name: metadata.version(name) for name in libraries},
+        versions=library_versions(configuration),
         method=result.method,
         parameters=json.loads(_json(result.parameters)),
         metric=result.metric,
@@ -83,12 +89,15 @@ def _manifest(
         ],
         methods_text=result.methods_text,
         notes=list(dict.fromkeys(result.notes)),
-        prediction_columns={
-            name: kind.__name__ for name, kind in result.prediction_columns.items()
-        },
+        prediction_columns={name: kind.__name__ for name, kind in columns.items()},
         figures={},
         shown=result.shown,
         validation=validation,
+        guessing=result.guessing,
+        promise=result.promise,
+        summary=result.summary,
+        headings=result.headings,
+        explanations=result.explanations,
     )
 
 
@@ -109,7 +118,7 @@ def _trials_table(trials: list[Trial]) -> pd.DataFrame:
             | trial.measures
             | {f"fold_{number}": value for number, value in enumerate(trial.folds, start=1)}
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=_TRIAL_COLUMNS)
 
 
 def _measured(folds: Iterable[float]) -> list[float]:

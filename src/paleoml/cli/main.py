@@ -1,13 +1,16 @@
 """Run a command, and turn whatever goes wrong into a message."""
 
 import errno
+import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from paleoml.cli.parser import build_parser
+from paleoml import __version__
+from paleoml.cli import project, studies
+from paleoml.cli.parser import Parser, example_text
 from paleoml.core.credentials import redact
 from paleoml.errors import PaleomlError
 
@@ -16,15 +19,16 @@ DEBUG_VARIABLE = "PALEOML_DEBUG"
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows cannot spell every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] if words is None else words
     arguments = build_parser(words).parse_args(words or ["--help"])
     debugging = bool(os.environ.get(DEBUG_VARIABLE))
     if not debugging:
         _silence_libraries()
-    from paleoml.cli.commands import COMMANDS
-
     try:
-        COMMANDS[arguments.command](arguments)
+        arguments.action(arguments)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130
@@ -34,6 +38,21 @@ def main(words: Sequence[str] | None = None) -> int:
         print(f"Error: {redact(_explain(error))}", file=sys.stderr)
         return 1
     return 0
+
+
+def build_parser(words: Sequence[str]) -> Parser:
+    """The parser for this command line. Only the study that `words` names is imported."""
+    example = "train taxonomy --specimens teeth.xlsx --label genus --out teeth-model"
+    parser = Parser(
+        prog="paleoml",
+        description="Machine learning for palaeontology.",
+        epilog=example_text(example),
+    )
+    parser.add_argument("--version", action="version", version=f"paleoml {__version__}")
+    parser.add_commands("command")
+    studies.add_to(parser, words)
+    project.add_to(parser, words)
+    return parser
 
 
 def _silence_libraries() -> None:

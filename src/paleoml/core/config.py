@@ -52,9 +52,18 @@ class Section(BaseModel):
             if name not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggestion(name, cls.model_fields)}")
             wants_list = get_origin(cls.model_fields[name].annotation) is list
-            is_single = isinstance(value, str | int | float) or value is None
+            is_single = isinstance(value, str | int | float | Path) or value is None
             values[name] = [value] if wants_list and is_single else value
         return values
+
+    def files(self) -> dict[str, Path]:
+        """The files and folders, by field name. A list's are ``name``, ``name.2`` and so on."""
+        return {
+            f"{name}.{number}" if number > 1 else name: path
+            for name, value in self
+            for number, path in enumerate(value if isinstance(value, list) else [value], start=1)
+            if isinstance(path, Path)
+        }
 
 
 class BasePredictOptions(Section):
@@ -77,9 +86,10 @@ class BaseInputs(Section):
 
     encoding: Encoding = None
 
-    def files(self) -> dict[str, Path]:
-        """The input files and folders, by field name."""
-        return {name: value for name, value in self if isinstance(value, Path)}
+    public: bool = Field(
+        default=False,
+        description="The sites' exact positions may go to an MLflow server and into archives.",
+    )
 
 
 class BaseSettings(Section):
@@ -87,6 +97,26 @@ class BaseSettings(Section):
 
     method: str = Field(default="auto", description="The method to save.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seed of every random choice.")
+
+
+class NamingSettings(BaseSettings):
+    """The settings of a study that names specimens, with the terms of the promise of ``ok``."""
+
+    ok_level: float = Field(
+        default=0.95, ge=0.5, lt=1, description="The share of ok names that must be right."
+    )
+    unseen_share: float = Field(
+        default=0.1, ge=0, le=0.5, description="The share of specimens of classes never seen."
+    )
+    coverage: float = Field(
+        default=0.9, gt=0, lt=1, description="How often the candidates include the true class."
+    )
+    false_alarm_rate: float = Field(
+        default=0.05,
+        gt=0,
+        lt=1,
+        description="The share of known classes' specimens called unknown.",
+    )
 
 
 class Grid(Section):

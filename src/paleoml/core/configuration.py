@@ -1,6 +1,6 @@
 """Gather one data set's configuration from a file, options and ``--set``, and check it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -26,7 +26,8 @@ class Configuration:
 
     def portable(self) -> dict[str, Any]:
         """The configuration as ``params.yaml`` lays it out, with files by name alone."""
-        names = {field: path.resolve().name for field, path in self.inputs.files().items()}
+        files = self.inputs.files()
+        names = {field: _each_file(value, _name) for field, value in self.inputs if field in files}
         sections = {"inputs": self.inputs.model_dump(mode="json") | names}
         if self.features is not None:
             sections["features"] = self.features.model_dump(mode="json")
@@ -60,8 +61,9 @@ def configure(
     for key, value in (config or {}).items():
         _assign(tree, _locate(str(key), models), value)
     for field in file_fields(study.config.Inputs):
-        if isinstance(tree["inputs"].get(field), str | Path):
-            tree["inputs"][field] = folder / Path(tree["inputs"][field]).expanduser()
+        if field in tree["inputs"]:
+            given = tree["inputs"][field]
+            tree["inputs"][field] = _each_file(given, lambda path: folder / path.expanduser())
     _assign(tree, ["inputs"], dict(inputs or {}))
     for key, value in (settings or {}).items():
         _assign(tree, _locate(key, models), value)
@@ -101,6 +103,17 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise PaleomlError(f"{path.name} must hold lines of the form 'key: value'.")
     return content
+
+
+def _each_file(value: Any, change: Callable[[Path], Any]) -> Any:
+    """Change a file's name, or each of a list's, and leave anything else."""
+    if isinstance(value, list):
+        return [_each_file(item, change) for item in value]
+    return change(Path(value)) if isinstance(value, str | Path) else value
+
+
+def _name(path: Path) -> str:
+    return path.resolve().name
 
 
 def _locate(key: str, models: Mapping[str, type[Section]]) -> list[str]:

@@ -93,7 +93,11 @@ class FiguresModule(Protocol):
 
 
 class PredictModule(Protocol[Model_contra, Options_contra]):
-    """Answers for new fossils."""
+    """Answers for new fossils.
+
+    A model holds no exact position. Where answers need them, the module also has
+    ``with_private_files(model, folder)``, which adds them from the bundle's private files.
+    """
 
     def predict(
         self, model: Model_contra, source: Path, options: Options_contra, /

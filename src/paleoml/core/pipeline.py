@@ -7,6 +7,8 @@ from paleoml.bundle.reading import Bundle, require_replaceable
 from paleoml.core import parallel
 from paleoml.core.configuration import Configuration
 from paleoml.core.features import compute_features
+from paleoml.core.fingerprint import cell_cache
+from paleoml.modelling.cache import caching
 from paleoml.validation.gate import load_and_check
 from paleoml.validation.outcome import ValidationReport
 
@@ -34,6 +36,6 @@ def train_validated(
     workflow = configuration.study.module("train")
     extra = [] if features is None else [features]
     # Sums must not depend on how many cores this machine has.
-    with parallel.single_threaded():
+    with parallel.single_threaded(), caching(cell_cache(configuration, validation.data)):
         result = workflow.train(data, configuration.settings, *extra)
         return write_bundle(result, configuration, validation, out, dataset)

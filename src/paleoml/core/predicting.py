@@ -1,54 +1,85 @@
 """Answer for new fossils from a bundle."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from paleoml.bundle.reading import Bundle
 from paleoml.core.configuration import build
-from paleoml.core.folders import replacing_file
+from paleoml.core.folders import content_hash
+from paleoml.core.ownership import replacing_own, require_own
 from paleoml.core.results import Prediction
-from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
 from paleoml.io.tables.exports import write_table
+
+SIMULATED = "This model was trained on simulated data."
 
 
 def predict(
     bundle: Bundle, source: Path, out: Path | None, options: Mapping[str, Any]
 ) -> Prediction:
     """Predict for `source`, and write the answers to `out` if it is given."""
-    study = find_study(bundle.manifest.study)
-    own = study.config.PredictOptions.model_fields
-    if foreign := [name for name in options if name not in own]:
-        raise PaleomlError(
-            f"A {study.name} model has no option {listed(foreign)}. {suggestion(foreign[0], own)}"
-        )
-    checked = build(study.config.PredictOptions, options)
+    checked = checked_options(bundle, source, options)
+    looks_own = partial(_holds_answers, bundle)
+    if out is not None:
+        inputs = [source, *checked.files().values()]
+        _require_writable(out, inputs, bundle)
+        require_own(out, looks_own)
+    with account.reading(checked.encoding) as lines:
+        module = bundle.study.module("predict")
+        prediction: Prediction = module.predict(local_model(bundle), source, checked)
+        prediction.account, prediction.model = lines, bundle.short_hash
+        prediction.warning = bundle.manifest.warning
+        if prediction.table is not None:
+            prediction.table = prediction.stamped(prediction.table)
+        if bundle.manifest.simulated:
+            prediction.notes.append(SIMULATED)
+        if out is not None:
+            with replacing_own(out, looks_own) as draft:
+                if prediction.write is not None:
+                    prediction.write(draft)
+                else:
+                    write_table(prediction.table, draft)
+    return prediction
+
+
+def local_model(bundle: Bundle) -> Any:
+    """The saved model, with any exact positions that this copy of the bundle keeps beside it."""
+    module = bundle.study.module("predict")
+    if hasattr(module, "with_private_files"):
+        return module.with_private_files(bundle.model, bundle.folder)
+    return bundle.model
+
+
+def checked_options(bundle: Bundle, source: Path, options: Mapping[str, Any]) -> Any:
+    """The study's ``PredictOptions``, once they and the input are known to be usable."""
+    section = bundle.study.config.PredictOptions
+    if foreign := [name for name in options if name not in section.model_fields]:
+        hint = suggestion(foreign[0], section.model_fields)
+        raise PaleomlError(f"A {bundle.study.name} model has no option {listed(foreign)}. {hint}")
+    checked = build(section, options)
     if not source.exists():
         raise PaleomlError(f"There is no file or folder {source}. Check its name.")
-    if out is not None:
-        inputs = [source, *(value for _, value in checked if isinstance(value, Path))]
-        _require_writable(out, inputs, bundle)
-    with account.reading(checked.encoding) as lines:
-        prediction: Prediction = study.module("predict").predict(bundle.model, source, checked)
-    prediction.account = lines
-    if bundle.manifest.simulated:
-        prediction.notes.append("This model was trained on simulated data.")
-    if out is not None:
-        with replacing_file(out) as draft:
-            if prediction.write is not None:
-                prediction.write(draft)
-            else:
-                write_table(prediction.table, draft)
-    return prediction
+    return checked
 
 
 def _require_writable(out: Path, inputs: list[Path], bundle: Bundle) -> None:
     if out.is_dir():
         raise PaleomlError(f"{out} is a folder. Give --out the name of a file.")
     own = [bundle.folder / name for name in ("manifest.json", *bundle.manifest.files)]
-    # In a folder of meshes or bands, a table can only be an earlier answer.
-    inside = [file for path in inputs for file in path.glob("*") if file.suffix != ".csv"]
-    if out.resolve() in {path.resolve() for path in own + inputs + inside}:
+    is_input = out.resolve() in {path.resolve() for path in own + inputs}
+    if is_input or (out.is_file() and content_hash(out) in bundle.manifest.data.values()):
         raise PaleomlError(f"Writing {out} would overwrite an input. Give --out another name.")
+
+
+def _holds_answers(bundle: Bundle, file: Path) -> bool:
+    """Whether a text file's header is that of this model's answers, with no column added."""
+    with file.open("rb") as lines:
+        header = lines.readline(100_000).decode("utf-8-sig", errors="replace").strip()
+    found, own = (
+        header.replace("\t", ",").split(","),
+        [*bundle.manifest.prediction_columns, "model"],
+    )
+    return "status" in found and found[:2] == own[:2] and set(found) <= set(own)

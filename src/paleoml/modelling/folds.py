@@ -6,10 +6,20 @@ never be both learned and tested, so it is *rare*: it is trained on, left out of
 and named by :func:`rare_classes`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-Split = tuple[np.ndarray, np.ndarray]
+
+class Fold(NamedTuple):
+    """The rows to fit on, and the rows to test."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+Split = Fold
 
 
 def scorable(labels: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
@@ -53,7 +63,7 @@ def repeated_folds(
     n_splits: int = 5,
     n_repeats: int = 1,
     seed: int = 0,
-) -> list[Split]:
+) -> list[Fold]:
     """Make repeated stratified folds, usable as scikit-learn's ``cv`` argument.
 
     Returns
@@ -74,7 +84,7 @@ def holdouts(
     test_share: float = 0.2,
     n_repeats: int = 50,
     seed: int = 0,
-) -> list[Split]:
+) -> list[Fold]:
     """Make random stratified hold-outs, each testing ``test_share`` of every class's units.
 
     Returns
@@ -89,6 +99,26 @@ def holdouts(
         for _ in range(n_repeats)
     ]
     return _splits(held, labels, groups)
+
+
+def withheld_class_folds(
+    labels: ArrayLike, groups: ArrayLike | None = None, *, most: int = 8, seed: int = 0
+) -> list[Fold]:
+    """Withhold whole classes, to see what a model says of a class that it never saw.
+
+    Every class is tested once. With more than `most` classes, several are withheld together.
+
+    Examples
+    --------
+    >>> [fold.test.tolist() for fold in withheld_class_folds(["a", "b", "a"], seed=1)]
+    [[0, 2], [1]]
+    """
+    classes, units = _encode(labels, groups)
+    n_classes = classes.max() + 1
+    parts = np.random.default_rng(seed).permutation(n_classes)[classes] % most
+    tests = [np.flatnonzero(parts == part) for part in range(min(most, n_classes))]
+    folds = [Fold(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]
+    return [fold for fold in folds if len(fold.train)]
 
 
 def _encode(labels: ArrayLike, groups: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
@@ -108,8 +138,8 @@ def _places(labels: ArrayLike, groups: ArrayLike | None, rng: np.random.Generato
     return np.argsort(queue)[units]
 
 
-def _splits(held: list[np.ndarray], labels: ArrayLike, groups: ArrayLike | None) -> list[Split]:
+def _splits(held: list[np.ndarray], labels: ArrayLike, groups: ArrayLike | None) -> list[Fold]:
     testable = scorable(labels, groups)
     units = _encode(labels, groups)[1]
     tests = [np.flatnonzero(mask & testable) for mask in held]
-    return [(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests if len(test)]
+    return [Fold(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests if len(test)]

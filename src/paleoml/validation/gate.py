@@ -1,17 +1,13 @@
 """Read a data set and validate it, which every training must do first."""
 
-from pathlib import Path
 from typing import Any
 
 from paleoml.core.configuration import Configuration
 from paleoml.core.folders import content_hash
 from paleoml.errors import PaleomlError
 from paleoml.io import account
+from paleoml.io.geo.companions import companions
 from paleoml.validation.outcome import ValidationReport
-
-_RASTER_SUFFIXES = (".tif", ".tiff", ".grd", ".bil", ".asc", ".jp2", ".img")
-_COMPANION_SUFFIXES = (".gri", ".hdr", ".prj", ".tfw")
-_ADDED_SUFFIXES = (".aux.xml", ".msk")
 
 
 def data_hashes(configuration: Configuration) -> dict[str, str]:
@@ -25,14 +21,6 @@ def data_hashes(configuration: Configuration) -> dict[str, str]:
         for field, path in files.items()
         for suffix, companion in companions(path).items()
     }
-
-
-def companions(path: Path) -> dict[str, Path]:
-    """The files beside a raster that belong to it, by their suffix."""
-    beside = {suffix: path.parent / (path.stem + suffix) for suffix in _COMPANION_SUFFIXES}
-    beside |= {suffix: path.parent / (path.name + suffix) for suffix in _ADDED_SUFFIXES}
-    is_raster = path.suffix.lower() in _RASTER_SUFFIXES
-    return {suffix: file for suffix, file in beside.items() if is_raster and file.is_file()}
 
 
 def load_data(configuration: Configuration) -> Any:

@@ -1,0 +1,55 @@
+"""The lowest score at which answers keep the promise of ``ok``."""
+
+import numpy as np
+
+
+def lowest_safe_score(
+    scores: np.ndarray,
+    wrong: np.ndarray,
+    mixtures: np.ndarray,
+    level: float,
+    unit_size: float = 1.0,
+    class_share: float = 0.0,
+) -> float:
+    """The threshold that passes the most held-out answers while `level` of them are right.
+
+    As in conformal risk control (Angelopoulos et al. 2024), the sample's size is allowed for by
+    imagining more errors than were seen. With :math:`w` errors among :math:`n` passed answers,
+    both counted in individuals, the allowance is :math:`a = \\sqrt{1 + w}`: one individual when
+    there is no error, and about a standard error when there are many. The withheld classes are a
+    small sample too, so the allowance is never less than one more class that passes as freely as
+    a known one. The threshold must give :math:`(w + a) / (n + 1) \\le 1 - \\mathrm{level}`.
+
+    Parameters
+    ----------
+    scores
+        Higher is surer. An answer with infinity has passed already, and one with minus infinity
+        cannot pass.
+    wrong
+        Whether each answer is wrong.
+    mixtures
+        Of shape (mixtures, answers): weights, in specimens. The promise must hold under each.
+    unit_size
+        The number of specimens in an average individual.
+    class_share
+        The share of all specimens that the imagined class would make up.
+
+    Returns
+    -------
+    float
+        Infinity, when no threshold is safe.
+
+    Examples
+    --------
+    It takes nineteen right answers to show 95%:
+
+    >>> [lowest_safe_score(np.ones(n), np.zeros(n), np.ones((1, n)), 0.95) for n in (18, 19)]
+    [inf, 1.0]
+    """
+    order = np.argsort(-scores, kind="stable")
+    scores, weights = scores[order], mixtures[:, order] / unit_size
+    passed, errors = weights.cumsum(axis=1), (weights * wrong[order]).cumsum(axis=1)
+    risk = (errors + np.maximum(np.sqrt(1 + errors), class_share * passed)) / (passed + 1)
+    ends_a_tie = np.append(scores[1:] < scores[:-1], True)
+    safe = (risk <= 1 - level + 1e-12).all(axis=0) & ends_a_tie & np.isfinite(scores)
+    return float(scores[safe].min(initial=np.inf))

@@ -1,0 +1,10 @@
+"""The page of an evaluation."""
+
+from paleoml.bundle.reading import Bundle
+from paleoml.core.results import Evaluation
+from paleoml.report.pages import render
+
+
+def evaluation_page(evaluation: Evaluation, bundle: Bundle, source: str) -> str:
+    """How a bundle did on the file or folder named `source`."""
+    return render("evaluation.html", evaluation=evaluation, bundle=bundle, source=source)
