@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from paleoml.modelling.calibration import Calibration, score_probabilities
 from paleoml.modelling import reliability
+from paleoml.modelling.calibration import Calibration, score_probabilities
 from paleoml.modelling.ordination import principal_coordinates
 
 

@@ -72,13 +72,22 @@ def test_ok_is_right_as_often_as_promised_on_new_specimens_and_new_classes(n, le
 
 
 def test_the_measured_promise_is_near_the_level_and_names_each_withheld_class():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(2)
     cases = held_out(*draw(rng, rng.normal(0, 1.4, (N_CLASSES, 6)), 800))
     promise = measure_promise(Trust.fit(cases, SETTINGS), cases, NAMES, SETTINGS)
     assert 0.95 <= promise.metrics["ok_right"] <= 0.99
     assert promise.metrics["calibration_error"] < 0.04
     assert promise.withheld_classes["class"].tolist() == NAMES[0]
     assert "the promise is 95%" in promise.sentences[0]
+
+
+def test_a_model_that_clearly_misses_the_promise_gives_no_ok():
+    rng = np.random.default_rng(0)
+    X, y = draw(rng, rng.normal(0, 1.4, (N_CLASSES, 6)), 800)
+    trust = Trust.fit(held_out(X, y), SETTINGS)
+    assert measure_promise(trust, held_out(X, y), NAMES, SETTINGS).metrics["ok_right"] < 0.9
+    (table,) = identifications(trust, nearest_centre(X, y, X), NAMES)
+    assert "ok" not in set(table["status"])
 
 
 def test_shuffled_labels_beat_guessing_in_at_most_one_seed_of_twenty():

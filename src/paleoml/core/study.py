@@ -37,7 +37,6 @@ class Study:
 
     def module(self, name: str) -> ModuleType:
         """One of the study's working modules."""
-        self.require_installed()
         return import_module(f"{self.parent}.{self.name}.{name}")
 
 
@@ -47,7 +46,11 @@ STUDIES = {
         Study("climate", "past climate from fossil mammal communities"),
         Study("distribution", "taxa that are probably missing from sites"),
         Study("prospecting", "promising ground in satellite images"),
-        Study("shape", "identifying bones by 3D shape", ("gudhi", "pot", "torch", "trimesh")),
+        Study(
+            "shape",
+            "identifying bones by scans or landmarks",
+            ("gudhi", "pot", "small_gicp", "torch", "trimesh"),
+        ),
         Study("taxonomy", "grouping and identifying specimens by measured traits"),
     )
 }

@@ -15,6 +15,8 @@ from paleoml.modelling.status import Trust, mixtures
 
 #: Each part is judged by rules that were learned from the others.
 _N_PARTS = 8
+#: Errors half as frequent again as promised are more than the luck of the parts.
+_CLEAR_MISS = 1.5
 
 
 @dataclass
@@ -44,6 +46,7 @@ def measure_promise(
     """Learn the rules again without some individuals and withheld classes, and judge those.
 
     `trust` is the saved one, which was fitted to all the `cases`. `classes` are each rank's names.
+    If the promise is clearly missed here, `trust` is changed so that it gives no ``ok``.
     """
     cases = cases[cases.evidence.preserved > 0]
     outcomes, calibration = _cross_fitted(cases, trust.edges, settings)
@@ -53,6 +56,10 @@ def measure_promise(
     is_whole = (outcomes["damage"] == 0).to_numpy()
     whole = outcomes[is_whole]
     metrics = calibration | promise_metrics(cases[is_whole], whole, settings.unseen_share)
+    if 1 - metrics["ok_right"] > _CLEAR_MISS * (1 - settings.ok_level) and not trust.why_never:
+        trust.why_never = (
+            f"in held-out tests this model's surest names were only {metrics['ok_right']:.0%} right"
+        )
     withheld = _withheld_classes(whole[whole["withheld"] >= 0])
     return Promise(outcomes, withheld, metrics, _sentences(trust, metrics, withheld, settings))
 

@@ -30,7 +30,6 @@ def load_data(configuration: Configuration) -> Any:
 
 def load_and_check(configuration: Configuration) -> tuple[Any, ValidationReport]:
     """The data, and what validation found in it."""
-    configuration.study.require_installed()
     # Reading comes first: it refuses a wrong or oversized file sooner than hashing would.
     data, lines = _read(configuration)
     from paleoml.validation.engine import run_suite

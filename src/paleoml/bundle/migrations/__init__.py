@@ -3,11 +3,9 @@
 import statistics
 from importlib import import_module
 
-
 from paleoml.bundle.manifest import Manifest
 from paleoml.bundle.storage import Upgrades
 from paleoml.modelling.guessing import verdict
-
 
 
 def upgrades(study: str, format_version: int) -> Upgrades:
