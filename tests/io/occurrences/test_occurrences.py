@@ -3,17 +3,8 @@ import pandas as pd
 import pytest
 
 from paleoml.errors import PaleomlError
-from paleoml.io.occurrences.reader import read_occurrences
 
-
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text, **options):
-        path = tmp_path / "table.csv"
-        path.write_text(text, encoding="utf-8")
-        return read_occurrences(path, **options)
-
-    return read_text
+EPITHETS = ("alba", "nigra", "rubra")
 
 
 def cells(found, matrix=None):
@@ -54,7 +45,7 @@ def test_now_export(read):
     )
     assert (found.layout, found.rank) == ("NOW", "genus")
     assert cells(found) == {("1", "Lynx"): 1, ("1", "Canis"): 0.7}
-    assert found.sites.loc["1"].tolist() == ["Cave", -3.5, 40.5, 12, 11]
+    assert found.sites.loc["1"].tolist()[:5] == ["Cave", -3.5, 40.5, 12, 11]
     assert found.sites.index.tolist() == ["1", "2"]
     assert found.records["outcome"].tolist() == ["used", "merged", "used", "dropped"]
     assert found.records[["row", "written"]].iloc[-1].tolist() == [5, "Felidae indet."]
@@ -77,12 +68,12 @@ def test_paleobiology_database_download(read, preamble):
     assert found.sites.loc["8", ["lon", "max_age"]].tolist() == [3, 40]
 
 
-def test_darwin_core_sites_fall_back_to_coordinates(read):
+def test_sites_known_only_by_position_are_numbered(read):
     found = read(
         "scientificName,identificationQualifier,decimalLongitude,decimalLatitude\n"
         "Bos taurus,cf.,1.5,2.5\nEquus zebra,,1.5,2.5\nEquus zebra,,,\n"
     )
-    assert cells(found) == {("1.5 2.5", "Bos taurus"): 0.7, ("1.5 2.5", "Equus zebra"): 1}
+    assert cells(found) == {("site 1", "Bos taurus"): 0.7, ("site 1", "Equus zebra"): 1}
     assert found.records["reason"].iloc[-1] == "no site"
 
 
@@ -116,7 +107,7 @@ def test_fractions_are_certainties_unless_each_site_sums_to_one(read):
     assert (cells(shares)["A", "Bos"], cells(shares, shares.abundance)["A", "Bos"]) == (1, 0.7)
 
 
-def test_site_columns_of_a_wide_table_are_not_taxa(read):
+def test_site_columns_of_a_wide_table_are_not_taxa(read, said):
     found = read(
         "Bos,Ovis,Capra,Sus,Cervus,LIDNUM,LOC,LATSTR,LONGSTR,Age (ka),teeth,Member\n"
         "1,0,1,0,1,21,21,40 30 00 N,03°15'W,120,14,Upper\n0,1,1,1,0,22,22,10.25,5 E,80,9,Lower\n"
@@ -127,7 +118,7 @@ def test_site_columns_of_a_wide_table_are_not_taxa(read):
         [10.25, 5, 0.08],
     ]
     assert found.extras["Member"].tolist() == ["Upper", "Lower"]
-    assert "not read as taxa: teeth, Member" in found.notes[-1]
+    assert "not read as taxa: teeth (a measurement), Member" in said()
 
 
 def test_a_wide_table_without_ids_keeps_its_first_column(read):
@@ -150,7 +141,10 @@ def test_extras_are_the_columns_that_are_constant_at_each_site(read):
         ("site,Bos,Ovis\nA,1,0\nB,0,l\nC,0,1\n", "row 3: Ovis is 'l', which is not a presence"),
         ("site,Bos,Ovis\nA,1,0\nB,-1,1\nC,0,1\n", "row 3: Bos is '-1'"),
         ("site,taxon,certainty\nA,Bos,1\nB,Bos,90\n", "row 3: certainty is '90', which is above 1"),
-        ("site,taxon,lat\nA,Bos,4\nB,Bos,north\n", "row 3: lat is 'north', which is not a number"),
+        (
+            "site,taxon,lat\nA,Bos,4\nB,Bos,north\n",
+            "row 3: lat is 'north', which is not a coordinate",
+        ),
         ("Cave,taxon\nA,Bos\nB,Ovis\n", "has no column 'site'.*columns.site='Cave'"),
         ("site,beast\nA,Bos\nA,Ovis\n", "neither a column 'taxon' nor a column of numbers"),
     ],
@@ -160,12 +154,39 @@ def test_errors_name_the_place_and_the_value(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_long_and_wide_forms_of_random_counts_agree(read, seed):
-    counts = np.random.default_rng(seed).poisson(0.8, (12, 9))
-    wide = pd.DataFrame(
-        counts, pd.Index([f"S{n}" for n in range(12)], name="site"), [f"T{n}" for n in range(9)]
-    )
+def rewritings(counts, sites, taxa, rng):
+    """Write one table of counts in each supported way."""
+    wide = pd.DataFrame(counts, pd.Index(sites, name="site"), taxa)
     long = wide.reset_index().melt("site", var_name="taxon", value_name="count")
-    for text in (wide.to_csv(), long.to_csv(index=False), wide.T.to_csv(index_label="taxon")):
-        assert np.array_equal(read(text).abundance.toarray(), counts)
+    found = long[long["count"] > 0]
+    split = found["taxon"].str.split(n=1, expand=True).set_axis(["Genus", "Species"], axis=1)
+    summed = wide.assign(SUM=wide.sum(axis=1), Tmin=rng.normal(size=len(wide)).round(2))
+    yield wide.to_csv()
+    yield wide.replace(0, "").to_csv(sep=";", index_label="Cave")
+    yield wide.rename(columns=lambda name: name.replace(" ", ".")).to_csv(index_label="")
+    yield wide.reset_index().to_csv()
+    yield summed.to_csv(sep="\t")
+    yield pd.concat([wide, wide.sum().to_frame("All sites").T]).to_csv(index_label="site")
+    yield wide.T.to_csv(index_label="taxon")
+    yield wide.T.assign(Total=wide.sum()).to_csv(index_label="")
+    yield summed.T.to_csv(index_label="")
+    yield long.to_csv(index=False)
+    yield found.sample(frac=1, random_state=0).to_csv(index=False, header=["Loc", "Taxa", "NISP"])
+    yield pd.concat([found.drop(columns="taxon"), split], axis=1).to_csv(index=False)
+    by_site = found.sort_values("site", kind="stable")
+    yield by_site.assign(site=by_site["site"].mask(by_site["site"].duplicated())).to_csv(
+        index=False
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_rewritten_in_any_supported_way_gives_the_same_counts(read, seed):
+    rng = np.random.default_rng(seed)
+    sites = [f"S{n}" for n in range(12)]
+    taxa = [f"{genus} {epithet}" for genus in ("Abies", "Pinus", "Salix") for epithet in EPITHETS]
+    counts = rng.poisson(rng.uniform(0.5, 20, len(taxa)), (len(sites), len(taxa)))
+    expected = {(sites[r], taxa[c]): counts[r, c] for r, c in zip(*counts.nonzero(), strict=True)}
+    for text in rewritings(counts, sites, taxa, rng):
+        found = read(text)
+        got = cells(found, found.abundance)
+        assert {(site, taxon.replace(".", " ")): n for (site, taxon), n in got.items()} == expected

@@ -1,159 +1,164 @@
-"""The columns of an occurrence table, and what they say about its sites."""
+"""The part that each column of an occurrence table plays."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
 from paleoml.io.tables.reader import Table
+from paleoml.io.tables.sheets import column_key
+from paleoml.io.values import ages
+from paleoml.io.values.names import looks_latin
 
 _USUAL_NAMES = {
-    "site": "site site_id lidnum collection_no locationID locality_id locality site_name "
-    "locality_name location loc collection_name collection sample sample_id assemblage",
-    "name": "name collection_name site_name locality_name locality",
-    "taxon": "taxon taxon_name accepted_name scientificName identified_name taxa species_name",
+    "site": "site site_id lidnum lid collection_no locationID locality_id locality site_name "
+    "locality_name loc_name location loc collection_name collection entity_name assemblage",
+    "sample": "sample sample_id sample_name sample_no sample_code",
+    "name": "collection_name site_name locality_name loc_name name locality",
+    "taxon": "taxon taxon_name accepted_name scientificName identified_name taxa variable_name",
     "genus": "genus genus_name",
-    "species": "species specificEpithet",
+    "species": "species specificEpithet species_name",
     "subfamily": "subfamily",
-    "family": "family",
-    "order": "order",
+    "family": "family family_name",
+    "order": "order order_name",
+    "status": "id_status",
+    "rank": "accepted_rank taxonRank",
+    "original": "identified_name",
+    "qualifier": "identificationQualifier",
     "certainty": "certainty confidence",
-    "abundance": "abundance count counts nisp mni individualCount specimens n_specimens n",
+    "abundance": "abundance count counts nisp mni individualCount specimens n_specimens n "
+    "percent percentage proportion relative_abundance",
     "presence": "presence present occurrenceStatus observed occurrence value",
-    "lon": "lon longitude long lng decimalLongitude longstr",
-    "lat": "lat latitude decimalLatitude latstr",
-    "max_age": "max_age max_ma max_age_ma age_max maximum_age oldest_age max_age_ka",
-    "min_age": "min_age min_ma min_age_ma age_min minimum_age youngest_age min_age_ka",
-    "age": "age age_ma mid_age mean_age mid_ma age_ka age_bp",
+    "lon": "lon longitude long lng decimalLongitude longstr lon_dd long_dd",
+    "lat": "lat latitude decimalLatitude latstr lat_dd",
+    "depth": "depth sample_depth mid_depth depth_mid core_depth depth_sed mbsf mcd depth_top",
+    "max_age": "max_age max_ma",
+    "min_age": "min_age min_ma",
+    "age": "age",
 }
 ROLES = {role: names.split() for role, names in _USUAL_NAMES.items()}
-PLACE = ["lon", "lat", "max_age", "min_age"]
+AGE_ROLES = ("max_age", "min_age", "age")
+HIGHER_RANKS = ["subfamily", "family", "order"]
+TAXON_ROLES = {
+    "taxon",
+    "genus",
+    "species",
+    *HIGHER_RANKS,
+    "status",
+    "rank",
+    "original",
+    "qualifier",
+}
 
-_SEXAGESIMAL = re.compile(
-    r"(\d+(?:[.,]\d+)?)[°º:\s]*(?:(?<=\D)(\d+(?:[.,]\d+)?)['′’:\s]*)?"
-    r"(?:(?<=\D)(\d+(?:[.,]\d+)?)[\"″”'\s]*)?([NSEW])",
-    re.IGNORECASE,
+# The Paleobiology Database's compact vocabulary.
+_COMPACT = {"site": "cid", "name": "cnm", "taxon": "tna", "original": "idn", "rank": "rnk"}
+_COMPACT |= {"genus": "gnl", "family": "fml", "order": "odl", "max_age": "eag", "min_age": "lag"}
+_SIGNATURES = {
+    "NOW": [["lidnum"]],
+    "Paleobiology Database": [["collection_no"], ["cid", "tna"], ["cid", "idn"]],
+    "Neotoma": [["variablename", "value"]],
+    "Darwin Core": [["scientificName"], ["occurrenceID"], ["basisOfRecord"]],
+}
+_AGE_ENDS = {
+    "max_age": "max|maximum|older|oldest|early",
+    "min_age": "min|minimum|younger|youngest|late",
+    "age": "|mid|middle|midpoint|mean|median|best",
+}
+_AGE_WORDS = re.compile(
+    r"ages?|cal|calibrated|calendar|14c|c14|radiocarbon|model+ed|est|estimated|in|of|ago"
+    r"|[kmg]?(?:a|y|ya|yrs?|years?)|bp|b2k|bce?|ce|ad|millions?|thousands?"
 )
-_UNITS_PER_MA = {r"(?<![a-z])(ka|kyr)(?![a-z])": 1e3, r"(?<![a-z])(bp|years|yr)(?![a-z])": 1e6}
 
 
 def expected_headers(mapping: Mapping[str, str]) -> list[str]:
     """List every header that has a meaning here."""
-    return [*mapping.values(), *chain.from_iterable(ROLES.values())]
+    return [*mapping.values(), *chain.from_iterable(ROLES.values()), *_COMPACT.values()]
+
+
+def find_database(table: Table) -> str:
+    """Name the database or standard whose own headers the table has, if any."""
+    for name, signatures in _SIGNATURES.items():
+        if any(all(map(table.find, headers)) for headers in signatures):
+            return name
+    return ""
 
 
 def find_roles(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
-    """Find the file's header for each role that it has."""
+    """Find the file's header for each role that it has. `mapping` holds the user's own."""
     for role, header in mapping.items():
         if role in ROLES and not table.find(header):
-            table.notes.append(
-                f"{table.name} has no column {header!r}, which was given for {role}."
-            )
-    found = {role: table.role(names, mapping) for role, names in ROLES.items() if role != "age"}
-    if not (found["max_age"] and found["min_age"]):
-        found["age"] = table.role(ROLES["age"], mapping)
+            account.record(f"{table.name} has no column {header!r}, which was given for {role}.")
+    compact = _COMPACT if table.find("cid") and table.find("tna", "idn") else {}
+    given = compact | {role: header for role, header in mapping.items() if table.find(header)}
     own = {table.find(header): role for role, header in mapping.items()}
+    roles = {
+        role: table.find(given[role]) if role in given else table.find(*names)
+        for role, names in ROLES.items()
+    }
+    for column in table.columns:
+        if (role := age_role(column)) and not roles[role]:
+            roles[role] = column
+    if roles["max_age"] and roles["min_age"]:
+        roles["age"] = None
+    roles["taxon"] = roles["taxon"] or roles["original"]
+    if roles["sample"] and not roles["site"]:
+        roles["site"], roles["sample"] = roles["sample"], None
     return {
-        role: header for role, header in found.items() if header and own.get(header, role) == role
+        role: header
+        for role, header in roles.items()
+        if header and own.get(header, role) in (role, "sample" if role == "site" else role)
     }
 
 
-def site_ids(texts: pd.Series) -> pd.Series:
-    """Make a categorical of sites in file order. Ids that differ only in case are one site."""
-    codes, spellings = pd.factorize(texts)
-    merged, _ = pd.factorize(spellings.str.casefold())
-    uses = np.bincount(codes[codes >= 0], minlength=len(spellings))
-    commonest = pd.Series(uses).groupby(merged).idxmax().to_numpy(dtype=int)
-    sites = pd.Categorical.from_codes(np.append(merged, -1)[codes], spellings[commonest])
-    return pd.Series(sites, index=texts.index)
+def age_role(header: str) -> str:
+    """Tell whether a header is that of an age, in whatever unit, and of which end of a range.
+
+    >>> [age_role(one) for one in ("Age.cal.BP", "ageOlder", "min_ka", "kyr BP", "age_error")]
+    ['age', 'max_age', 'min_age', 'age', '']
+    """
+    bare = re.sub(r"[(\[](?!m(?:ax|in)).*[)\]]", "", header, flags=re.IGNORECASE)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^age)", " ", bare).lower()
+    words = re.findall(r"[^\W_]+", spaced)
+    is_named = "age" in words or (len(words) > 1 and bool(ages.parse_unit(bare)))
+    if not is_named and column_key(bare) not in ("ma", "ka", "kyr", "myr", "kya", "mya", "calbp"):
+        return ""
+    rest = "".join(word for word in words if not _is_age_word(word))
+    return next((role for role, end in _AGE_ENDS.items() if re.fullmatch(end, rest)), "")
 
 
-def read_places(table: Table, roles: Mapping[str, str], notes: list[str]) -> pd.DataFrame:
-    """Read each row's position, and its ages in millions of years, without judging them."""
-    places = pd.DataFrame(np.nan, index=table.cells.index, columns=[*PLACE, "age"])
-    for role in ("lon", "lat"):
-        if role in roles:
-            places[role] = _degrees(table, roles[role])
-    for role in ("max_age", "min_age", "age"):
-        if role in roles:
-            places[role] = _ages_ma(table, roles[role], notes)
-    oldest, youngest, middle = places["max_age"], places["min_age"], places.pop("age")
-    return places.assign(
-        max_age=oldest.fillna(middle.where(youngest.isna(), youngest)),
-        min_age=youngest.fillna(middle.where(oldest.isna(), oldest)),
-    )
+def _is_age_word(word: str) -> bool:
+    is_end = word.startswith(("max", "min"))
+    return bool(_AGE_WORDS.fullmatch(word) or (ages.parse_unit(word) and not is_end))
 
 
-def _degrees(table: Table, column: str) -> pd.Series:
-    """Read decimal degrees, or degrees, minutes and seconds as in ``51 15 00 N``."""
-    cells = table.cells[column]
-    spelled = {
-        text: sum(
-            float(part.replace(",", ".")) / 60**i for i, part in enumerate(match.groups("0")[:3])
-        )
-        * (-1 if match[4] in "SWsw" else 1)
-        for text in cells.cat.categories.tolist()
-        if (match := _SEXAGESIMAL.fullmatch(text))
-    }
-    if not spelled:
-        return table.numbers(column)
-    rest = table.cells.assign(
-        **{column: cells.astype("str").mask(cells.isin(spelled), "").astype("category")}
-    )
-    decimal = Table(table.name, rest, table.separator).numbers(column)
-    return decimal.fillna(cells.astype("str").map(spelled))
+def latin_share(labels: Iterable[str]) -> float:
+    """Give the share of the distinct labels that look like scientific names."""
+    distinct = list(dict.fromkeys(labels))[:500]
+    return sum(map(looks_latin, distinct)) / max(len(distinct), 1)
 
 
-def _ages_ma(table: Table, column: str, notes: list[str]) -> pd.Series:
-    ages = table.numbers(column, strict=False)
-    if ages.isna().all():
-        if table.text(column).notna().any():
-            notes.append(f"{table.name}: {column} holds no numbers, so it was not used as an age.")
-        return ages
-    for unit, per_ma in _UNITS_PER_MA.items():
-        if re.search(unit, column.lower()) and not re.search(
-            r"(?<![a-z])(ma|million)", column.lower().replace("max", "")
-        ):
-            notes.append(f"{table.name}: {column} was divided by {per_ma:,.0f} to give Ma.")
-            return table.numbers(column) / per_ma
-    return table.numbers(column)
-
-
-def summarise_sites(places: pd.DataFrame, names: pd.Series | None) -> pd.DataFrame:
-    """Give each site its name, its first position and its widest age range."""
-    by_site = places.groupby("site", observed=False)
-    located = places.dropna(subset=["lon", "lat"]).groupby("site", observed=False)
-    sites = located[["lon", "lat"]].first()
-    sites["max_age"], sites["min_age"] = by_site["max_age"].max(), by_site["min_age"].min()
-    given = None if names is None else names.groupby(places["site"], observed=False).first().array
-    sites.index = pd.Index(sites.index.astype("str"), name="site")
-    ids = sites.index.to_series()
-    sites.insert(0, "name", ids if given is None else pd.Series(given, sites.index).fillna(ids))
-    return sites
-
-
-def site_extras(table: Table, sites: pd.Series, columns: Collection[str]) -> pd.DataFrame:
-    """Collect, as text, those of `columns` that have at most one value at each site."""
-    extras = {}
-    for column in columns:
-        texts = table.text(column)
-        filled = texts.notna().to_numpy() & (sites.array.codes >= 0)
-        site, (value, _) = sites.array.codes[filled], pd.factorize(texts[filled].str.casefold())
-        first = np.full(len(sites.cat.categories), -1)
-        first[site[::-1]] = np.arange(len(site))[::-1]
-        if np.array_equal(value[first[site]], value):
-            extras[column] = texts[filled].array.take(first, allow_fill=True)
-    return pd.DataFrame(extras, index=pd.Index(sites.cat.categories.astype("str"), name="site"))
+def is_constant_within(values: pd.Series, groups: pd.Series) -> bool:
+    """Tell whether no group has two different values."""
+    pairs = pd.DataFrame({"group": pd.factorize(groups)[0], "value": pd.factorize(values)[0]})
+    return bool(pairs[(pairs >= 0).all(axis=1)].drop_duplicates()["group"].is_unique)
 
 
 def refuse_cells(table: Table, column: str, bad: np.ndarray, problem: str) -> None:
     """Raise an error that names the `bad` cells of a column, if there are any."""
     if bad.any():
-        cells = table.cells[column][bad]
+        cells = table.texts[column][bad]
         raise PaleomlError(
             f"{table.name}, {'rows' if len(cells) > 1 else 'row'} {listed(cells.index)}: "
             f"{column} is {listed(map(repr, cells.unique()), 3)}, which {problem}"
         )
+
+
+def read_places(table: Table, roles: Mapping[str, str], notes: list[str]) -> pd.DataFrame:
+    """Serve the climate study until it calls `paleoml.io.occurrences.sites.read_sites`."""
+    from paleoml.io.occurrences import places
+
+    return places.read_places(table, roles)

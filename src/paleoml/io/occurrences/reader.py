@@ -1,23 +1,27 @@
 """Which taxa were found at which sites, from any of the field's usual tables."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from paleoml.io.occurrences import columns as occurrence_columns
-from paleoml.io.occurrences.layouts import Listing, list_records
-from paleoml.io.occurrences.taxa import HIGHER_RANKS
+from paleoml.errors import listed
+from paleoml.io import account
+from paleoml.io.occurrences import ranks
+from paleoml.io.occurrences.cells import Values
+from paleoml.io.occurrences.columns import HIGHER_RANKS, expected_headers, find_roles
+from paleoml.io.occurrences.layouts import list_records
+from paleoml.io.occurrences.listing import Listing
+from paleoml.io.occurrences.options import ReadingOptions
+from paleoml.io.occurrences.ranks import RankChoice
+from paleoml.io.occurrences.sites import site_extras, summarise_sites
 from paleoml.io.tables.reader import read_table
-from paleoml.io.values.names import TaxonName, match_names
-
-RankChoice = Literal["auto", "genus", "species", "family", "as-named"]
+from paleoml.io.values.names import TaxonName, match_names, typed_key
 
 UNIDENTIFIED = "not identified to the rank in use"
 UNMATCHED = "not among the known taxa"
@@ -32,9 +36,11 @@ class Occurrences:
     ----------
     file, layout, rank
         The file's name, the layout that was recognised, and the rank of the taxa.
+    values, depth_column
+        What the file's numbers are, and the header of its depths, which holds their unit.
     sites
-        ``name, lon, lat, max_age, min_age`` by site id, in file order. Ages are in Ma. Sites with
-        no usable taxon are kept.
+        ``name, lon, lat, max_age, min_age, depth, locality`` by site id, in file order. Ages are
+        in Ma. The samples of one core share a locality. Sites with no usable taxon are kept.
     extras
         The file's other columns that have one value at each site, as text.
     places
@@ -46,11 +52,13 @@ class Occurrences:
     file: str
     layout: str
     rank: RankChoice
+    values: Values
+    depth_column: str
     sites: pd.DataFrame
     extras: pd.DataFrame
     places: pd.DataFrame
     entries: pd.DataFrame
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
     @property
     def taxa(self) -> list[str]:
@@ -152,85 +160,71 @@ def read_occurrences(
     ignore: Collection[str] = (),
     keep_indeterminate: bool = False,
     sheet: str | None = None,
+    options: ReadingOptions | None = None,
+    known: Collection[str] = (),
+    need_ages: bool = True,
 ) -> Occurrences:
-    """Read a long or wide table, a NOW or Paleobiology Database export, or Darwin Core.
+    """Read a long or wide table, or an export of NOW, the PBDB, Neotoma or Darwin Core.
+
+    What was read, left out, split or joined goes to `paleoml.io.account`.
 
     Parameters
     ----------
     rank
-        ``auto`` takes genera from the two databases, and from any table that often names one
-        genus both with and without a species. Otherwise it keeps the names as they are.
+        ``auto`` takes genera from NOW and the Paleobiology Database, and from a list of finds that
+        often names one genus both with and without a species. Otherwise names stay as they are.
     columns
-        The file's own header for any of ``site``, ``name``, ``taxon``, ``genus``, ``species``,
-        ``certainty``, ``abundance``, ``presence``, ``lon``, ``lat``, ``max_age``, ``min_age``
-        and ``age``.
+        The file's own header for any role in `paleoml.io.occurrences.columns.ROLES`.
     ignore
         Columns of a wide table that look like taxa but are not.
     keep_indeterminate
-        With ``as-named``, keep names such as ``Bovidae indet.`` as taxa.
+        Keep names such as ``Bovidae indet.`` as taxa.
     sheet
         The sheet of a workbook, where that is ambiguous.
+    options
+        The user's answers to what the file leaves open.
+    known
+        Names that are certainly taxa, such as a model's.
+    need_ages
+        Stop at ages whose unit cannot be told. Otherwise they are left unknown.
     """
-    table = read_table(path, expect=occurrence_columns.expected_headers(columns or {}), sheet=sheet)
-    roles = occurrence_columns.find_roles(table, columns or {})
-    listing = list_records(table, roles, [found for name in ignore if (found := table.find(name))])
-    places = listing.places
-    names = _known_genera_restored(listing.identifications["parsed"].tolist())
-    used_rank = _choose_rank(listing, names) if rank == "auto" else rank
+    table = read_table(path, expect=expected_headers(columns or {}), sheet=sheet)
+    roles = find_roles(table, columns or {})
+    ignored = [table.find(name) or name for name in ignore]
+    listing = list_records(table, roles, ignored, known, options or ReadingOptions(), need_ages)
+    places, names = listing.places, ranks.names_of(listing)
+    used_rank = ranks.choose_rank(listing, names) if rank == "auto" else rank
+    taxa = ranks.taxa_at(listing, names, used_rank, keep_indeterminate, known)
+    if listing.site_columns and len(places) < len(table.rows):
+        table = table.with_texts(table.texts.loc[places.index])
     site_names = table.text(roles["name"]) if "name" in roles and listing.site_columns else None
-    return Occurrences(
+    found = Occurrences(
         file=table.name,
         layout=listing.layout,
         rank=used_rank,
-        sites=occurrence_columns.summarise_sites(places, site_names),
-        extras=occurrence_columns.site_extras(table, places["site"], listing.site_columns),
+        values=listing.values,
+        depth_column=roles.get("depth", ""),
+        sites=summarise_sites(places, site_names),
+        extras=site_extras(table, places["site"], listing.site_columns),
         places=places,
-        entries=_entries(listing, names, used_rank, keep_indeterminate),
-        notes=table.notes,
+        entries=_entries(listing, names, taxa, used_rank),
     )
-
-
-def _known_genera_restored(names: list[TaxonName]) -> list[TaxonName]:
-    """Read ``Gazella indet.`` as a genus where the file uses Gazella as one elsewhere."""
-    genera = {name.genus for name in names}
-    return [
-        replace(name, rank="genus", indeterminate=False)
-        if name.rank == "higher" and name.name in genera
-        else name
-        for name in names
-    ]
-
-
-def _choose_rank(listing: Listing, names: list[TaxonName]) -> RankChoice:
-    if listing.layout in ("NOW", "Paleobiology Database"):
-        return "genus"
-    with_species = {name.genus for name in names if name.rank == "species"}
-    mixed = np.array([name.rank == "genus" and name.name in with_species for name in names])
-    often = mixed[listing.records["identification"]].sum() > 0.05 * len(listing.records)
-    ranks = {name.rank for name in names if not name.indeterminate}
-    return "genus" if often or ranks == {"genus"} else "as-named"
+    _give_account(found, listing.identifications["written"], taxa)
+    return found
 
 
 def _entries(
-    listing: Listing, names: list[TaxonName], rank: str, keep_indeterminate: bool
+    listing: Listing, names: list[TaxonName], taxa: pd.Categorical, rank: str
 ) -> pd.DataFrame:
     found, records = listing.identifications, listing.records
     code = records["identification"].to_numpy()
-    if rank == "family":
-        taxa = [
-            family or _family_of(name) for family, name in zip(found["family"], names, strict=True)
-        ]
-    else:
-        taxa = [
-            "" if name.indeterminate and not keep_indeterminate else name.at(rank) for name in names
-        ]
     sureness = np.array([name.certainty_at(rank) for name in names], dtype=np.float32)
     entries = pd.DataFrame(
         {
             "row": records["row"].astype(np.int32),
             "site": records["site"],
             "written": pd.Categorical(found["written"])[code],
-            "taxon": _spelled(taxa, found["written"].tolist())[code],
+            "taxon": taxa[code],
             "certainty": np.minimum(records["certainty"].to_numpy(np.float32), sureness[code]),
         }
         | {higher: pd.Categorical(found[higher])[code] for higher in HIGHER_RANKS}
@@ -242,23 +236,29 @@ def _entries(
     return entries.assign(reason=pd.Categorical.from_codes(reason, reasons))
 
 
-def _family_of(name: TaxonName) -> str:
-    return name.name if name.rank == "higher" and name.name.endswith(("idae", "aceae")) else ""
-
-
-def _spelled(taxa: list[str], written: list[str]) -> pd.Categorical:
-    """Give each taxon one spelling, keeping a file's own ``Equus_quagga`` so that tables join."""
-    spellings: dict[str, str] = {}
-    for taxon, text in zip(taxa, written, strict=True):
-        joined = (
-            " " not in text
-            and text.replace("_", " ").replace(".", " ").casefold() == taxon.casefold()
-        )
-        spellings.setdefault(taxon.casefold(), text if joined and " " in taxon else taxon)
-    chosen = [spellings[taxon.casefold()] or None for taxon in taxa]
-    return pd.Categorical(
-        chosen, categories=sorted(filter(None, spellings.values()), key=str.casefold)
+def _give_account(found: Occurrences, written: pd.Series, taxa: pd.Categorical) -> None:
+    sites = "1 site" if len(found.sites) == 1 else f"{len(found.sites):,} sites"
+    kinds = "1 taxon" if len(found.taxa) == 1 else f"{len(found.taxa):,} taxa"
+    account.record(
+        f"{found.file}: a {found.layout} table of {found.values}, with {sites} and {kinds}."
     )
+    spellings = pd.DataFrame({"written": written, "taxon": taxa, "key": written.map(typed_key)})
+    spellings = spellings.dropna().drop_duplicates(["taxon", "key"])
+    joined = spellings[spellings["taxon"].duplicated(keep=False)]
+    if len(joined):
+        first = joined[joined["taxon"] == joined["taxon"].iloc[0]]
+        remedy = "" if found.rank == "as-named" else " (--rank changes this)"
+        account.record(
+            f"{found.file}: {len(joined):,} names were joined into {joined['taxon'].nunique():,} "
+            f"taxa, such as {listed(first['written'], 2)} into {first['taxon'].iloc[0]}{remedy}."
+        )
+    vague = found.entries["written"][found.entries["reason"] == UNIDENTIFIED]
+    if len(vague):
+        commonest = vague.value_counts().head(min(vague.nunique(), 3)).index
+        account.record(
+            f"{found.file}: {len(vague):,} of {len(found.entries):,} records are not identified "
+            f"far enough to be used ({listed(name or 'blank' for name in commonest)})."
+        )
 
 
 def _explained(reasons: pd.Series, mask: ArrayLike, reason: str) -> pd.Series:

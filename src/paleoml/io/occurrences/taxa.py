@@ -6,23 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from paleoml.io.occurrences.columns import HIGHER_RANKS, TAXON_ROLES
 from paleoml.io.tables.reader import Table
 from paleoml.io.values.names import TaxonName, parse_name
 
-HIGHER_RANKS = ["subfamily", "family", "order"]
-TAXON_ROLES = {"taxon", "genus", "species", *HIGHER_RANKS}
+# The Paleobiology Database's compact vocabulary numbers its ranks. Larger numbers are higher.
+_RANK_NUMBERS = {"2": "subspecies", "3": "species", "4": "subgenus", "5": "genus"}
 
 
 def identify(table: Table, roles: Mapping[str, str]) -> tuple[np.ndarray, pd.DataFrame]:
     """Parse each distinct identification once, and give each row its number."""
     headers = {role: header for role, header in roles.items() if role in TAXON_ROLES}
-    optional = {
-        "status": table.find("id_status"),
-        "rank": table.find("accepted_rank", "taxonRank"),
-        "original": table.find("identified_name"),
-        "qualifier": table.find("identificationQualifier"),
-    }
-    headers |= {role: header for role, header in optional.items() if header}
     parts = pd.DataFrame({role: table.text(header) for role, header in headers.items()}).fillna("")
     codes = parts.groupby(list(parts), sort=False).ngroup().to_numpy()
     distinct = parts.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
@@ -41,6 +35,8 @@ def identify(table: Table, roles: Mapping[str, str]) -> tuple[np.ndarray, pd.Dat
 def _written_name(row: Mapping[str, str]) -> str:
     """Put together a name that is spread over several columns."""
     taxon, genus, species = (row.get(role, "") for role in ("taxon", "genus", "species"))
+    if genus and taxon.islower() and " " not in taxon and taxon != genus.lower():
+        return f"{genus} {taxon}"
     if taxon or row.get("original"):
         return taxon or row["original"]
     if not parse_name(genus).name:
@@ -61,6 +57,7 @@ def _written_name(row: Mapping[str, str]) -> str:
 def _ranked(name: TaxonName, row: Mapping[str, str]) -> TaxonName:
     """Let a database's rank or genus column overrule what the name's form suggests."""
     rank, genus = row.get("rank", "").casefold(), parse_name(row.get("genus", ""))
+    rank = _RANK_NUMBERS.get(rank, rank)
     head = parse_name(name.name.partition(" ")[0]).name
     # Some genera, such as Procaimanoidea, end as superfamilies do.
     if rank in ("genus", "subgenus") or (name.name == genus.name and head.endswith("oidea")):

@@ -6,11 +6,12 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
+from paleoml.io.occurrences.options import ReadingOptions
 
 EXAMPLE = "--occurrences now_export.csv"
 
 
-class Inputs(BaseInputs):
+class Inputs(BaseInputs, ReadingOptions):
     """The occurrence table, and the part of it to use."""
 
     occurrences: Path = Field(
@@ -107,7 +108,7 @@ class Settings(BaseSettings):
     )
 
 
-class PredictOptions(BasePredictOptions):
+class PredictOptions(BasePredictOptions, ReadingOptions):
     """How to read the new table, and how much to write."""
 
     top: int | None = Field(

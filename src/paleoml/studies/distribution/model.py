@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.bundle.storage import storable
-from paleoml.io.occurrences.reader import RankChoice
+from paleoml.io.occurrences.ranks import RankChoice
 from paleoml.studies.distribution.assemblages import (
     N_PARTS,
     Assemblages,
@@ -15,6 +15,11 @@ from paleoml.studies.distribution.assemblages import (
     score_cells,
 )
 from paleoml.studies.distribution.calibration import Calibration
+from paleoml.studies.distribution.methods import (  # noqa: F401 (loading needs their classes)
+    context,
+    cooccurrence,
+    wmf,
+)
 
 MIN_SITES_TO_JUDGE = 3
 """A record is called suspicious only if its taxon has this many sites."""

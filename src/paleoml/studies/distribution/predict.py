@@ -10,8 +10,6 @@ from paleoml.core import limits, parallel
 from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.occurrences.reader import (
-    NO_SITE,
-    UNIDENTIFIED,
     UNMATCHED,
     Occurrences,
     read_occurrences,
@@ -46,7 +44,14 @@ _NOTHING_KNOWN = "none of the site's taxa is known to the model"
 def predict(model: DistributionModel, source: Path, options: PredictOptions) -> Prediction:
     """Give a row per site and taxon. See the manual for the columns."""
     headers = model.columns | options.columns
-    given = read_occurrences(source, rank=model.rank, columns=headers, sheet=options.sheet)
+    given = read_occurrences(
+        source,
+        rank=model.rank,
+        columns=headers,
+        sheet=options.sheet,
+        options=options,
+        known=model.taxa,
+    )
     _refuse_impossible_places(given)
     found = given.align(model.taxa)
     per_site = min(len(model.taxa), options.top or len(model.taxa))
@@ -186,7 +191,7 @@ def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict
 
 
 def _notes(model: DistributionModel, given: Occurrences, found: Occurrences) -> list[str]:
-    notes, reasons = list(given.notes), found.entries["reason"]
+    notes, reasons = [], found.entries["reason"]
     unknown = given.entries["taxon"][reasons == UNMATCHED].unique().tolist()
     if unknown:
         likely = suggest_spellings(unknown, model.taxa)
@@ -195,11 +200,4 @@ def _notes(model: DistributionModel, given: Occurrences, found: Occurrences) -> 
             for name in unknown
         ]
         notes.append(f"These taxa are unknown to the model and were not used: {listed(named, 30)}.")
-    if (vague := reasons == UNIDENTIFIED).any():
-        names = listed(name or "(empty)" for name in found.entries["written"][vague].unique())
-        notes.append(f"{vague.sum()} records are not identified far enough to be used: {names}.")
-    if (siteless := reasons == NO_SITE).any():
-        notes.append(
-            f"Row {listed(found.entries['row'][siteless].unique())} names no site and was not used."
-        )
     return notes

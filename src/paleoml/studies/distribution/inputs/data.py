@@ -29,6 +29,7 @@ def load(inputs: Inputs) -> Data:
         columns=inputs.columns,
         ignore=inputs.ignore,
         sheet=inputs.sheet,
+        options=inputs,
     )
     for inside, what in ((_in_ages, "age"), (_in_region, "position"), (_in_countries, "country")):
         found = found.drop_sites(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.errors import listed
+from paleoml.io.occurrences.places import PLACE
 from paleoml.io.occurrences.reader import UNIDENTIFIED, Occurrences
 from paleoml.io.values.names import suggest_spellings
 from paleoml.studies.distribution.inputs.data import Data
@@ -18,7 +19,11 @@ AGE_OF_EARTH_MA = 4600
 def check(data: Data) -> Iterator[Checked | Finding]:
     """Check each row's site, position and ages, then the matrix that is left after filtering."""
     found = data.occurrences
-    places = found.places.assign(site=found.places["site"].astype(object))
+    places, localities = found.places[PLACE[:4]], found.places["locality"]
+    # In a plain list, a blank among named sites is a slip. Databases leave many sites unnamed.
+    is_named_list = found.layout == "long" and localities.notna().any()
+    names = localities if is_named_list else found.places["site"].astype("str").fillna(localities)
+    places = places.assign(site=names.astype(object))
     places["max_age - min_age"] = (places["max_age"] - places["min_age"]).round(9)
     yield Checked(found.file, places, _place_rules(found))
     yield from _conflicts(found)
@@ -51,7 +56,7 @@ def _place_rules(found: Occurrences) -> list[Rule]:
 def _conflicts(found: Occurrences) -> Iterator[Finding]:
     """Name rows that disagree with their site, which may be two sites under one name."""
     places = found.places
-    first = places.groupby("site", observed=True).transform("first")
+    first = places.groupby("site", observed=True)[PLACE].transform("first")
     for columns, slack, what, used in (
         (["lon", "lat"], 0.1, "position", "The first position"),
         (["max_age", "min_age"], 1e-6, "age", "The widest range"),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from paleoml.io.occurrences.columns import HIGHER_RANKS
 from paleoml.io.occurrences.reader import UNIDENTIFIED, Occurrences
-from paleoml.io.occurrences.taxa import HIGHER_RANKS
 from paleoml.io.values.names import parse_name
 from paleoml.studies.distribution.assemblages import Assemblages, Recommender
 from paleoml.studies.distribution.inputs.data import assemblages_of

@@ -109,7 +109,7 @@ def notes(
     settings: Settings,
 ) -> list[str]:
     """List what a reader must know."""
-    said = [*found.notes, *_data_notes(found, model.sites)]
+    said = list(_data_notes(model.sites))
     if not truths.dated:
         said.append(
             "No ages rule taxa out, so every absence stands in for a true negative in the paper's "
@@ -130,13 +130,7 @@ def notes(
     return said
 
 
-def _data_notes(found: Occurrences, sites: Assemblages) -> Iterator[str]:
-    outcome = found.records["outcome"].value_counts()
-    yield (
-        f"{found.file} was read as a {found.layout} table, with rank {found.rank}: "
-        f"{outcome['used']:,} records were used, {outcome['merged']:,} merged and "
-        f"{outcome['dropped']:,} dropped."
-    )
+def _data_notes(sites: Assemblages) -> Iterator[str]:
     undated, unplaced = (np.isnan(one).any(axis=1).sum() for one in (sites.ages, sites.lonlat))
     if undated or unplaced:
         yield f"Of {len(sites):,} sites, {undated:,} have no age and {unplaced:,} no position."

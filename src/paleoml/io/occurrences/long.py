@@ -1,0 +1,116 @@
+"""List the records of a table with a row for each find."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
+from paleoml.io.occurrences.cells import Values, judge_values, read_cells, refuse_unread
+from paleoml.io.occurrences.columns import (
+    TAXON_ROLES,
+    find_database,
+    is_constant_within,
+    refuse_cells,
+)
+from paleoml.io.occurrences.listing import Listing, with_values
+from paleoml.io.occurrences.options import ReadingOptions
+from paleoml.io.occurrences.places import read_places
+from paleoml.io.occurrences.sites import samples_of_records
+from paleoml.io.occurrences.taxa import identify
+from paleoml.io.tables.reader import Table
+from paleoml.io.values.names import parse_name
+
+# Neotoma's groups for spikes, sample sizes and charcoal.
+_LABORATORY = ("labo", "char", "laboratory analyses", "laboratory", "charcoal")
+
+
+def list_long(
+    table: Table,
+    roles: Mapping[str, str],
+    ignore: Collection[str],
+    options: ReadingOptions,
+    need_ages: bool,
+) -> Listing:
+    """List a database's export, or any table with a column of taxa."""
+    database = find_database(table)
+    places = read_places(table, roles, options.age_unit, need_ages)
+    places = samples_of_records(table, roles, database, places, options.pool).join(places)
+    codes, identifications = identify(table, roles)
+    if database == "Neotoma":
+        codes, identifications = _without_laboratory_rows(table, codes, identifications)
+    records = pd.DataFrame(
+        {"row": places.index, "site": places["site"].array, "identification": codes}
+    )
+    records, values = _with_values(table, roles, records, options.values)
+    if not database and not {"presence", "abundance"} & set(roles):
+        unused = [column for column in table.columns if column not in (*roles.values(), *ignore)]
+        _refuse_unnamed_counts(table, unused, records)
+    per_record = {header for role, header in roles.items() if role in TAXON_ROLES}
+    site_columns = [column for column in table.columns if column not in per_record]
+    return Listing(database or "long", values, records, identifications, places, site_columns)
+
+
+def _without_laboratory_rows(
+    table: Table, codes: np.ndarray, identifications: pd.DataFrame
+) -> tuple[np.ndarray, pd.DataFrame]:
+    column = table.find("ecologicalgroup", "taxongroup")
+    is_other = table.text(column).str.casefold().isin(_LABORATORY) if column else None
+    if is_other is None or not is_other.any():
+        return codes, identifications
+    names = identifications["written"].to_numpy()[np.unique(codes[is_other])]
+    account.record(f"{table.name}: left out {listed(names, 4)}, which {column} says are no taxa.")
+    blank = dict.fromkeys(identifications, "") | {"parsed": parse_name("")}
+    blanked = pd.concat([identifications, pd.DataFrame([blank])], ignore_index=True)
+    used, codes = np.unique(np.where(is_other, len(identifications), codes), return_inverse=True)
+    return codes, blanked.iloc[used].reset_index(drop=True)
+
+
+def _with_values(
+    table: Table, roles: Mapping[str, str], records: pd.DataFrame, stated: str
+) -> tuple[pd.DataFrame, Values]:
+    """Read certainties and counts. A zero is an absence; an empty cell says nothing."""
+    certainty, absent = np.ones(len(records)), np.zeros(len(records), dtype=bool)
+    given = {}
+    for role in ("presence", "abundance", "certainty"):
+        if role not in roles:
+            continue
+        cells = read_cells(table, roles[role])
+        if role == "presence" and len(cells.values) and np.isnan(cells.values).all():
+            continue
+        refuse_unread(table, roles[role], cells.positions, cells.values)
+        column = np.where(table.text(roles[role]).isna(), np.nan, 0.0)
+        column[cells.positions] = cells.values
+        certainty[cells.positions] *= cells.certainty
+        absent |= column == 0
+        if role == "presence" and (column > 0).any() and not (column == 0).any():
+            # Where presences are ticked and nothing else is written, a blank is an absence.
+            absent |= np.isnan(column) & (np.nanmax(column) <= 1)
+        given[role] = np.nan_to_num(column, nan=1.0)
+    if "certainty" in given:
+        problem = "is above 1. Give certainties from 0 to 1."
+        refuse_cells(table, roles["certainty"], given["certainty"] > 1, problem)
+        certainty *= given["certainty"]
+    value = given.get("abundance", given.get("presence", 1.0))
+    records = records.assign(certainty=certainty, absent=absent, value=value)
+    values: Values = "abundances"
+    if "abundance" not in given:
+        values = judge_values(table.name, records[~absent], stated)
+    return with_values(records, values), values
+
+
+def _refuse_unnamed_counts(table: Table, unused: list[str], records: pd.DataFrame) -> None:
+    """Stop if each site lists every taxon, and an unfamiliar column has zeros for the absent."""
+    pairs = records[["site", "identification"]]
+    if len(pairs) != pairs.nunique().prod() or pairs.duplicated().any():
+        return
+    for column in unused:
+        numbers = table.numbers(column, strict=False).reset_index(drop=True)
+        is_per_record = not any(is_constant_within(numbers, pairs[key]) for key in pairs)
+        if is_per_record and numbers.min() == 0 and (numbers == 0).sum() > 1:
+            raise PaleomlError(
+                f"{table.name} lists every taxon at every site, and {column} has zeros. If those "
+                f"are absences, give --set columns.abundance={column!r}. If not, give "
+                f"--ignore {column!r}."
+            )

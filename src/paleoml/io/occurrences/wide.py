@@ -1,0 +1,227 @@
+"""List the records of a matrix, with sites in its rows or in its columns."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from paleoml.errors import PaleomlError, listed
+from paleoml.io import account
+from paleoml.io.occurrences.cells import judge_values, read_cells, refuse_unread
+from paleoml.io.occurrences.columns import HIGHER_RANKS, ROLES, TAXON_ROLES, age_role, find_roles
+from paleoml.io.occurrences.descriptors import find_descriptors, is_sum_of
+from paleoml.io.occurrences.listing import Listing, with_values
+from paleoml.io.occurrences.options import ReadingOptions
+from paleoml.io.occurrences.places import read_places
+from paleoml.io.occurrences.sites import id_column, samples_by_row
+from paleoml.io.occurrences.taxa import identify
+from paleoml.io.tables.reader import Table
+from paleoml.io.tables.sheets import column_key
+from paleoml.io.values.names import parse_name, typed_key
+
+_SITE_ROLES = ("site", "sample", "name", "lon", "lat", "depth", "max_age", "min_age", "age")
+_SITE_KEYS = {column_key(name) for role in _SITE_ROLES for name in ROLES[role]}
+_COUNT_UNIT = re.compile(r" ?[(\[](%|#|n|counts?|#/\w+)[)\]]$| ?%$")
+
+
+def list_sites_in_rows(
+    table: Table,
+    roles: Mapping[str, str],
+    ignore: Collection[str],
+    known: Collection[str],
+    options: ReadingOptions,
+    need_ages: bool,
+) -> Listing:
+    """List a table with a row for each sample and a column for each taxon."""
+    sure = {typed_key(name) for name in (*known, *options.as_taxon)}
+    ids = id_column(table, roles, [one for one in table.columns[:2] if typed_key(one) in sure])
+    described = {header for header in roles.values() if header.lower() != "n"} | {*ignore, ids}
+    headers = [one for one in table.columns if one not in described and not _describes_sites(one)]
+    cells = _filled_cells(table, headers)
+    total_row = _total_row(table, ids, cells, len(headers))
+    if total_row is not None:
+        table = table.with_texts(table.texts.drop(index=table.rows[total_row]))
+        cells = _filled_cells(table, headers)
+    matrix = _as_matrix(cells, "position", "column", (len(table.rows), len(headers)))
+    taxa = _taxa_among(table.name, headers, matrix, sure, "column")
+    if not taxa:
+        raise PaleomlError(
+            f"{table.name} has neither a column 'taxon' nor a column of numbers for each taxon. "
+            f"Its columns are {listed(table.columns)}. Rename the one that names the taxa, or "
+            "map it: --set columns.taxon=NAME"
+        )
+    cells = cells[cells["column"].isin(taxa)].sort_values("position", kind="stable")
+    _refuse_unread(table, headers, cells)
+
+    places = read_places(table, roles, options.age_unit, need_ages)
+    places = samples_by_row(table, roles, ids, places, options.pool).join(places)
+    written = [_COUNT_UNIT.sub("", headers[at]) for at in taxa]
+    identifications = pd.DataFrame({"written": written, "parsed": list(map(parse_name, written))})
+    records = _records(table, cells, places["site"].array[cells["position"].to_numpy()])
+    records["identification"] = np.searchsorted(taxa, cells["column"])
+    values = judge_values(table.name, records, options.values)
+    used = {headers[at] for at in taxa}
+    return Listing(
+        "wide",
+        values,
+        with_values(records, values),
+        identifications.assign(**dict.fromkeys(HIGHER_RANKS, "")),
+        places,
+        [column for column in table.columns if column not in used],
+    )
+
+
+def list_taxa_in_rows(
+    table: Table,
+    roles: Mapping[str, str],
+    ignore: Collection[str],
+    known: Collection[str],
+    options: ReadingOptions,
+    need_ages: bool,
+) -> Listing:
+    """List a table with a row for each taxon and a column for each sample."""
+    codes, identifications = identify(table, roles)
+    labels = identifications["written"].to_numpy()[codes]
+    about_sites = np.array([_describes_sites(label) for label in labels], dtype=bool)
+    headers = site_columns(table, roles, ignore, ~about_sites)
+    cells = _filled_cells(table, headers)
+    cells = cells[~about_sites[cells["position"]]]
+    by_site = _as_matrix(cells, "position", "column", (len(labels), len(headers)))
+    if len(headers) > 2 and _is_total(by_site.T.tocsr(), len(headers) - 1, headers[-1]):
+        account.record(f"{table.name}: left out the column {headers.pop()} (totals).")
+        cells, by_site = cells[cells["column"] < len(headers)], by_site[:, :-1]
+    sure = {typed_key(name) for name in (*known, *options.as_taxon)}
+    taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", about_sites)
+    ignored = {typed_key(name) for name in ignore}
+    taxa = [at for at in taxa if typed_key(labels[at]) not in ignored]
+    cells = cells[cells["position"].isin(taxa)].sort_values("position", kind="stable")
+    _refuse_unread(table, headers, cells)
+
+    turned = _turned(table, headers, labels, about_sites)
+    site_roles = find_roles(turned, {})
+    places = read_places(turned, site_roles, options.age_unit, need_ages)
+    places = samples_by_row(turned, site_roles, "site", places, options.pool).join(places)
+    records = _records(table, cells, places["site"].array[cells["column"].to_numpy()])
+    used, records["identification"] = np.unique(codes[cells["position"]], return_inverse=True)
+    values = judge_values(table.name, records, options.values)
+    account.record(
+        f"{table.name} has a row for each taxon, and a column for each site: {listed(headers, 4)} "
+        "(--layout sites-in-rows turns it)."
+    )
+    unseen = np.setdiff1d(codes[taxa], used)
+    identifications = identifications.iloc[np.append(used, unseen)].reset_index(drop=True)
+    return Listing("wide", values, with_values(records, values), identifications, places)
+
+
+def site_columns(
+    table: Table, roles: Mapping[str, str], ignore: Collection[str], rows: np.ndarray | None = None
+) -> list[str]:
+    """List the columns that could be sites beside a column of taxa: those of numbers and marks."""
+    taken = {header for role, header in roles.items() if role in TAXON_ROLES} | set(ignore)
+    found = []
+    for column in table.columns:
+        if column in taken or re.fullmatch(r"column 1|id|no|code", column, re.IGNORECASE):
+            continue
+        cells = read_cells(table, column)
+        values = cells.values if rows is None else cells.values[rows[cells.positions]]
+        if np.isnan(values).sum() <= len(values) / 2 and table.text(column).notna().any():
+            found.append(column)
+    return found
+
+
+def _describes_sites(header: str) -> bool:
+    """Tell a second column for one role, such as NOW's ``LOC`` beside its ``LIDNUM``."""
+    return column_key(header.partition("(")[0]) in _SITE_KEYS or bool(age_role(header))
+
+
+def _filled_cells(table: Table, headers: Sequence[str]) -> pd.DataFrame:
+    """List the ``position``, ``column``, ``value`` and ``certainty`` of each filled cell."""
+    columns = [read_cells(table, header) for header in headers]
+    lengths = [len(cells.positions) for cells in columns]
+    nothing = np.empty(0, dtype=np.int32)
+    return pd.DataFrame(
+        {
+            "position": np.concatenate([nothing, *(cells.positions for cells in columns)]),
+            "column": np.repeat(np.arange(len(columns), dtype=np.int32), lengths),
+            "value": np.concatenate([nothing, *(cells.values for cells in columns)], dtype=float),
+            "certainty": np.concatenate([[], *(one.certainty for one in columns)], dtype="float32"),
+        },
+        copy=False,
+    )
+
+
+def _as_matrix(
+    cells: pd.DataFrame, rows: str, columns: str, shape: tuple[int, int]
+) -> sparse.csc_array:
+    return sparse.csc_array((cells["value"], (cells[rows], cells[columns])), shape)
+
+
+def _is_total(matrix: sparse.csr_array, row: int, label: str) -> bool:
+    """Tell whether a row adds up all the others, in every column that is not a measurement."""
+    total = np.nan_to_num(matrix[[row]].toarray().ravel())
+    rest = np.nan_to_num(matrix.sum(axis=0)) - total
+    filled = total > 0
+    if not filled.any() or np.isclose(total, rest)[filled].mean() < 0.75:
+        return False
+    agreeing = np.flatnonzero(filled & np.isclose(total, rest))
+    others = np.delete(matrix[:, agreeing].toarray(), row, axis=0)
+    return is_sum_of(total[agreeing], others.T, label)
+
+
+def _total_row(table: Table, ids: str | None, cells: pd.DataFrame, width: int) -> int | None:
+    matrix = _as_matrix(cells, "position", "column", (len(table.rows), width)).tocsr()
+    for row in (len(table.rows) - 1, 0):
+        if _is_total(matrix, row, table.texts[ids].iloc[row] if ids else ""):
+            account.record(f"{table.name}: left out row {table.rows[row]} (totals).")
+            return row
+    return None
+
+
+def _taxa_among(
+    file: str,
+    labels: list[str],
+    matrix: sparse.csc_array,
+    sure: Collection[str],
+    kind: str,
+    skipped: np.ndarray | None = None,
+) -> list[int]:
+    """Give the positions of the labels that are taxa, and account for the others."""
+    asked = np.arange(len(labels)) if skipped is None else np.flatnonzero(~skipped)
+    labels = [labels[at] for at in asked.tolist()]
+    vouched = {at for at, label in enumerate(labels) if typed_key(label) in sure}
+    others = find_descriptors(labels, matrix if skipped is None else matrix[:, asked], vouched)
+    if others and len(others) < len(labels):
+        named = listed((f"{labels[at]} ({reason})" for at, reason in others.items()), 20)
+        account.record(
+            f"{file}: these {kind}s were not read as taxa: {named}. --as-taxon keeps one, and "
+            "--ignore leaves out another."
+        )
+    return np.delete(asked, list(others)).tolist()
+
+
+def _refuse_unread(table: Table, headers: Sequence[str], cells: pd.DataFrame) -> None:
+    for column, bad in cells[~(cells["value"] >= 0)].groupby("column"):
+        refuse_unread(table, headers[column], bad["position"].to_numpy(), bad["value"].to_numpy())
+
+
+def _records(table: Table, cells: pd.DataFrame, sites: pd.Categorical) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "row": table.rows[cells["position"]],
+            "site": sites,
+            "certainty": cells["certainty"].to_numpy(),
+            "value": cells["value"].to_numpy(np.float32),
+            "absent": False,
+        }
+    )
+
+
+def _turned(table: Table, headers: list[str], labels: np.ndarray, rows: np.ndarray) -> Table:
+    """Make a table of the sites from the `rows` that give their depths, ages and positions."""
+    about = table.texts.loc[rows, headers].astype("str").set_axis(labels[rows]).T
+    about = about.loc[:, ~about.columns.duplicated()].drop(columns="site", errors="ignore")
+    about.insert(0, "site", headers)
+    about.index = pd.Index([table.columns.index(header) + 1 for header in headers])
+    return Table(f"{table.name} (turned)", about.astype("str"), table.separator)
