@@ -13,7 +13,7 @@ PINNED = fetching.PinnedFile("lab/data", "abc", "my file.csv", hashlib.sha256(CO
 class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        self.send_response(200)
+        self.send_response(429 if len(self.server.asked) <= self.server.busy else 200)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -25,7 +25,7 @@ class Mirror(BaseHTTPRequestHandler):
 @pytest.fixture
 def mirror(monkeypatch, tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Mirror)
-    server.asked, server.body = [], CONTENT
+    server.asked, server.body, server.busy = [], CONTENT, 0
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("PALEOML_DATA_MIRROR", f"http://ana:hunter2@127.0.0.1:{server.server_port}")
     monkeypatch.setattr(fetching.pooch, "os_cache", lambda name: tmp_path)
@@ -66,3 +66,16 @@ def test_a_folder_mirror_is_checked_too(monkeypatch, tmp_path):
     (tmp_path / "lab/data/abc/my file.csv").write_bytes(b"other")
     with pytest.raises(fetching.Unavailable, match="pinned checksum"):
         fetching.download_file(PINNED)
+
+
+def test_a_busy_server_is_asked_again(mirror):
+    mirror.busy = 1
+    assert fetching.download_file(PINNED).read_bytes() == CONTENT
+    assert len(mirror.asked) == 2
+
+
+def test_a_mirror_may_be_a_file_address(monkeypatch, tmp_path):
+    (tmp_path / "a mirror/lab/data/abc").mkdir(parents=True)
+    (tmp_path / "a mirror/lab/data/abc/my file.csv").write_bytes(CONTENT)
+    monkeypatch.setenv("PALEOML_DATA_MIRROR", (tmp_path / "a mirror").as_uri())
+    assert fetching.download_file(PINNED).read_bytes() == CONTENT

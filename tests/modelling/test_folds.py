@@ -41,3 +41,15 @@ def test_holdouts_test_the_stated_share_of_each_class():
 
 def test_a_class_from_one_group_is_rare():
     assert rare_classes(["a", "a", "b", "b", "c"], [1, 1, 2, 3, 4]) == ["a", "c"]
+
+
+def test_a_named_specimen_keeps_its_fold_when_other_rows_change():
+    rng = np.random.default_rng(0)
+    ids, labels = np.array([f"KNM {n}" for n in range(200)]), rng.integers(0, 5, 200)
+    before = fold_numbers(labels, ids=ids)
+    assert all(len(set(before[labels == each])) == 5 for each in range(5))
+    order = rng.permutation(200)
+    assert (fold_numbers(labels[order], ids=ids[order]) == before[order]).all()
+    kept, corrected = order[:190], labels.copy()
+    corrected[kept[:3]] = 0
+    assert (fold_numbers(corrected[kept], ids=ids[kept]) == before[kept]).mean() > 0.95

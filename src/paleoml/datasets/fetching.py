@@ -6,9 +6,12 @@ import os
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
 
 import pooch
+import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from paleoml.core.credentials import redact
 from paleoml.core.folders import replacing
@@ -22,6 +25,8 @@ SIMULATED_PREFIX = "simulated-"
 
 _PINS = Path(__file__).parent / "published"
 _TIMEOUT_SECONDS = 20
+# A busy server is asked again for about half a minute. One that cannot be reached is not.
+_RETRY = Retry(total=5, connect=0, backoff_factor=1, status_forcelist=(429, 500, 502, 503, 504))
 
 
 class Unavailable(PaleomlError):
@@ -78,6 +83,8 @@ def download_file(file: PinnedFile) -> Path:
     address = f"{file.repository}/{file.commit}/{file.path}"
     remedy = f"Check the connection, or set {MIRROR_VARIABLE} to a folder or URL with a copy."
     wrong_checksum = f"{file.path} from {redact(base)} does not have its pinned checksum. {remedy}"
+    if base.startswith("file://"):
+        base = url2pathname(urlsplit(base).path)
     if "://" not in base:
         local = Path(base).expanduser() / address
         if not local.is_file():
@@ -93,7 +100,7 @@ def download_file(file: PinnedFile) -> Path:
                 known_hash=f"sha256:{file.sha256}",
                 fname=Path(file.path).name,
                 path=pooch.os_cache("paleoml") / file.sha256[:16],
-                downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
+                downloader=_download,
             )
         )
     except OSError as error:
@@ -103,3 +110,12 @@ def download_file(file: PinnedFile) -> Path:
         ) from error
     except ValueError as error:
         raise Unavailable(wrong_checksum) from error
+
+
+def _download(url: str, target: str, _: object) -> None:
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
+        response = session.get(url, timeout=_TIMEOUT_SECONDS)
+    response.raise_for_status()
+    Path(target).write_bytes(response.content)

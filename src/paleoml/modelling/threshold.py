@@ -14,11 +14,10 @@ def lowest_safe_score(
     """The threshold that passes the most held-out answers while `level` of them are right.
 
     As in conformal risk control (Angelopoulos et al. 2024), the sample's size is allowed for by
-    imagining more errors than were seen. With :math:`w` errors among :math:`n` passed answers,
-    both counted in individuals, the allowance is :math:`a = \\sqrt{1 + w}`: one individual when
-    there is no error, and about a standard error when there are many. The withheld classes are a
-    small sample too, so the allowance is never less than one more class that passes as freely as
-    a known one. The threshold must give :math:`(w + a) / (n + 1) \\le 1 - \\mathrm{level}`.
+    imagining one more error than was seen: an individual, or a whole unseen class that passes as
+    freely as a known one, whichever is larger. Call that :math:`a`. With :math:`w` errors among
+    :math:`n` passed answers, all counted in individuals, and a standard error to spare, the
+    threshold must give :math:`(w + \\sqrt{w} + a) / (n + 1) \\le 1 - \\mathrm{level}`.
 
     Parameters
     ----------
@@ -49,7 +48,8 @@ def lowest_safe_score(
     order = np.argsort(-scores, kind="stable")
     scores, weights = scores[order], mixtures[:, order] / unit_size
     passed, errors = weights.cumsum(axis=1), (weights * wrong[order]).cumsum(axis=1)
-    risk = (errors + np.maximum(np.sqrt(1 + errors), class_share * passed)) / (passed + 1)
+    imagined = np.maximum(1, class_share * passed)
+    risk = (errors + np.sqrt(errors) + imagined) / (passed + 1)
     ends_a_tie = np.append(scores[1:] < scores[:-1], True)
     safe = (risk <= 1 - level + 1e-12).all(axis=0) & ends_a_tie & np.isfinite(scores)
     return float(scores[safe].min(initial=np.inf))
