@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from paleoml import PaleomlError
 from paleoml.core import limits
 from paleoml.io import account
-from paleoml.io.tables import delimited
 from paleoml.io.tables.exports import write_csv, write_table
 from paleoml.io.tables.reader import read_table
 
@@ -154,16 +153,18 @@ def test_formulas_stay_text_in_what_we_write(tmp_path):
     assert (tmp_path / "t.csv").read_text().splitlines() == [
         *("'=name,x", "'=1+1,-1.5", "'@x,-1.5", "-2,-1.5", "'+cmd,-1.5", ",-1.5")
     ]
+    assert read_table(tmp_path / "t.csv").text("=name").iloc[0] == "=1+1"
     write_table(table, tmp_path / "t.xlsx")
     cells = openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]
     assert [cell.data_type for cell in cells[:3]] == ["s"] * 3
 
 
-def test_text_that_looks_like_a_number_is_kept_in_a_long_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 100)
-    table = table_of(tmp_path, "id;x;y\n" + "007;1.200;0,5\n" * 50)
-    assert set(table.text("id")) == {"007"}
-    assert set(table.numbers("x")) == {1200}
+def test_text_that_looks_like_a_number_is_kept_in_a_long_file(tmp_path):
+    table = table_of(
+        tmp_path, "id;x;y\n" + "".join(f"00{n};{n % 900 + 1}.200;0,5\n" for n in range(1500))
+    )
+    assert table.text("id").iloc[7] == "007"
+    assert table.numbers("x").iloc[7] == 8200
 
 
 def test_stray_quotation_marks_swallow_no_rows(tmp_path):

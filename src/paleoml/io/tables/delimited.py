@@ -21,7 +21,9 @@ from paleoml.io.values.text import read_text
 
 _HEAD_CHARACTERS = 1_000_000
 _SPARE_COLUMNS = 4
-_BLOCK_BYTES = 64_000_000
+# Arrow needs each row to fit in a block, and is quickest with small ones.
+_BLOCK_BYTES = 1_000_000
+_CELL_BYTES = 1_000
 # ASCII's unit separator, which stands for "none" in a file of one column.
 _NO_SEPARATOR = "\x1f"
 # NOAA starts each line of its description with #, and PANGAEA puts /* */ around its own.
@@ -169,7 +171,14 @@ def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) 
         writer.writerow(cells + [""] * (room - len(cells)))
         if len(widths) * room > limits.TABLE_BYTES:
             raise PaleomlError(f"{path.name} has too many rows for its width. Use the long form.")
-    sheet.columns, sheet.widths = _columns(regular.getvalue().encode(), ",", room), np.array(widths)
+    try:
+        sheet.columns = _columns(regular.getvalue().encode(), ",", room)
+    except pa.ArrowInvalid as error:
+        raise PaleomlError(
+            f"{path.name} has a row of more than {_BLOCK_BYTES:,} bytes. Remove the column that "
+            "holds such long text, or look for an unclosed quotation mark."
+        ) from error
+    sheet.widths = np.array(widths)
     if strays:
         rows = listed(sheet.header_row + 1 + place for place in strays)
         account.record(f"{path.name}: an unclosed quotation mark in row {rows} was kept as text.")
@@ -187,7 +196,7 @@ def _columns(content: bytes | memoryview, separator: str, width: int) -> list[pa
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=min(_BLOCK_BYTES, len(content) + 1)
+            column_names=names, use_threads=False, block_size=max(_BLOCK_BYTES, _CELL_BYTES * width)
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False

@@ -20,6 +20,7 @@ from paleoml.io.values.missing import MISSING_NUMBER
 
 __all__ = ["MISSING_NUMBER", "Table", "read_table"]
 
+_SAMPLE = 1_000
 # NOAA's template declares its code in the description above the table.
 _STATED_MISSING = re.compile(r"#*\s*missing[ _]values?\s*[:=]\s*(-?\d[\d.]*)\s*$", re.IGNORECASE)
 
@@ -123,18 +124,20 @@ def _tidy_text(values: pd.Index) -> pd.Index:
     if not values.str.isascii().all():
         values = values.str.normalize("NFC").str.replace("[\u200b\ufeff\u00ad]", "", regex=True)
         values = values.str.replace("[\u00a0\u202f\u2009\u3000]", " ", regex=True)
-    # Excel's ="007" keeps a leading zero. Control characters are line breaks pasted from Word.
+    # Excel's ="007" keeps a leading zero, and our own apostrophe keeps a formula from running.
     values = values.str.replace(r'^="(.*)"$', r"\1", regex=True)
+    values = values.str.replace(r"^'([=+@-])", r"\1", regex=True)
+    # Control characters are line breaks pasted from Word.
     return values.str.replace(r"(?:[\x01-\x20]|_x000[9ABD]_)+", " ", regex=True).str.strip()
 
 
 def _tidy_cells(chunks: pa.ChunkedArray) -> ExtensionArray:
-    """Measurements stay text, which is quick to parse. Words and counts repeat, so are encoded."""
+    """Encode a column whose values repeat. A long one of measurements is quicker left as text."""
     cells = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     characters = np.frombuffer(cells.buffers()[2], np.uint8)
     lowest, highest = characters.min(initial=ord("0")), characters.max(initial=0)
-    is_tidy = lowest > ord('"') and highest <= ord("~")
-    if is_tidy and lowest <= ord(".") and len(characters) > 2 * len(cells):
+    is_tidy = lowest > ord("'") and highest <= ord("~")
+    if is_tidy and len(cells) > _SAMPLE and len(cells[:_SAMPLE].unique()) > 0.1 * _SAMPLE:
         return pd.array(cells, "str")
     encoded = cells.dictionary_encode()
     codes, distinct = encoded.indices.to_numpy(), pd.Index(pd.array(encoded.dictionary, "str"))

@@ -90,7 +90,8 @@ def _holds_units(body: Body, rows: np.ndarray) -> bool:
         _UNIT_CELL.fullmatch(cell) or units.parse(cell) or ages.parse_unit(cell)
         for cell in (cells[rows[0]] for cells in columns)
     )
-    return are_units and any(any(map(is_number, cells[rows[1:20]])) for cells in columns)
+    below = (cell for cells in columns for cell in cells[rows[1:20]])
+    return are_units and any(re.match(r"[NSEW ~<>.−+-]*\d", cell) for cell in below)
 
 
 def _count_footnotes(

@@ -12,6 +12,9 @@ from paleoml.io.tables.sheets import bare_key, column_key
 from paleoml.io.values import ages, coordinates, missing, numerals, units
 from paleoml.io.values.missing import MISSING_NUMBER, MISSING_TEXT
 
+# The rows that are looked at for a decimal mark.
+_SAMPLE = 200
+
 
 class Table:
     """A table's cells as text, with the means to find its columns and read its values.
@@ -280,22 +283,23 @@ class Table:
         values = numerals.plain(texts)
         if values is None:
             return None
-        is_settled = self.separator in (None, ",") or not texts.str.contains(".", regex=False).any()
-        if is_settled or numerals.decimal_marks(texts.iloc[:50].dropna()):
+        is_settled = texts.iloc[:_SAMPLE].str.contains(numerals.DECIMAL_POINT).any()
+        if is_settled or not texts.str.contains(".", regex=False).any():
             return pd.Series(values, index=texts.index, name=texts.name, copy=False)
         return None
 
     def _decimal_mark(self, texts: pd.Series, column: str) -> numerals.Mark | None:
         doubtful = numerals.ambiguous(texts, ",")
-        # Only files from decimal-comma countries group thousands with points.
-        if self.separator not in (None, ",") or (self.separator and texts.str.contains(",").any()):
+        # A workbook's true numbers always come with a point, whatever its text cells have. Only
+        # text ends in a spare zero, or has both marks.
+        is_text = self.separator is not None or texts.str.contains(r"\.\d\d0$|\.\d+,").any()
+        if is_text:
             doubtful |= numerals.ambiguous(texts, ".")
         if not doubtful.any():
             return None
         marks = numerals.decimal_marks(texts) or set(self._table_marks)
         if len(marks) == 1:
-            # A workbook's true numbers always come with a point, whatever its text cells have.
-            return marks.pop() if self.separator or "." in marks else None
+            return marks.pop() if is_text or "." in marks else None
         example = texts[doubtful].iloc[0]
         if not texts[doubtful].str.contains(",").any() and (marks or self.separator != ";"):
             return "."
@@ -306,8 +310,13 @@ class Table:
 
     @cached_property
     def _table_marks(self) -> set[numerals.Mark]:
-        samples = [pd.Series(self.encoded(column).categories[:500]) for column in self.texts]
-        return numerals.decimal_marks(numerals.tidy(pd.concat(samples, ignore_index=True)))
+        top = self.texts.iloc[:_SAMPLE].astype("str")
+        texts = pd.concat([top[column] for column in top], ignore_index=True).drop_duplicates()
+        texts = numerals.tidy(texts.str.replace(r" [^\d ].*", "", regex=True))
+        if self.separator != ";":
+            # "0,1" may list two character states.
+            texts = texts[~texts.str.fullmatch(r"\d,\d")]
+        return numerals.decimal_marks(texts)
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

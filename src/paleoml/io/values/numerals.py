@@ -12,6 +12,9 @@ Mark = Literal[".", ","]
 
 UNITS = r"(?:[µμumck]?m[23]?|[mk]?g|Ma|°C?|deg(?:rees)?|mm/y(?:ea)?r|%)"
 
+# A point that cannot be a thousands mark.
+DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d"
+
 _MARK_PAIRS: tuple[tuple[Mark, Mark], ...] = ((".", ","), (",", "."))
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
