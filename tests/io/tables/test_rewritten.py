@@ -77,7 +77,8 @@ def save(rows, path, rng):
         book = openpyxl.Workbook()
         for row in rows:
             book.active.append(row)
-        return book.save(path)
+        book.save(path)
+        return
     text = io.StringIO()
     csv.writer(
         text,

@@ -131,7 +131,9 @@ def _choose_separator(text: str, start: int, expected: Collection[str]) -> str:
         return 2 * widths.total() > len(rows) - position, known, True, n_alike
 
     sample = text[start : start + _HEAD_CHARACTERS]
-    return max([*(each for each in "\t;,| " if each in sample), _NO_SEPARATOR], key=merit)
+    best = max([*(each for each in "\t;,|" if each in sample), _NO_SEPARATOR], key=merit)
+    # Only a comma can belong to the cells of a table that is aligned with spaces.
+    return max(best, " ", key=merit) if best in (",", _NO_SEPARATOR) else best
 
 
 def _commented_header(

@@ -60,7 +60,7 @@ def count_known(row: Sequence[str], expected: Collection[str]) -> int:
     if not expected:
         return 0
     words = [cell for cell in set(row) if len(cell) < 60 and not is_number(cell)]
-    keys = {column_key(cell.partition("(")[0]) for cell in words}
+    keys = {column_key(re.split(r"[(\[]", cell)[0]) for cell in words}
     return len(keys.intersection(expected))
 
 

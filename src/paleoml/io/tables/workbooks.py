@@ -140,7 +140,7 @@ def _r_grids(path: Path) -> dict[str, Grid]:
 
 
 def _r_frames(objects: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, pd.DataFrame]]:
-    """Data frames, and matrices and vectors with names, also inside lists such as rioja's ``SWAP$spec``."""
+    """Data frames, named matrices and named vectors, also in lists such as ``SWAP$spec``."""
     for name, value in objects.items():
         if isinstance(value, pd.DataFrame):
             yield f"{prefix}{name}", value
