@@ -1,4 +1,9 @@
-PYTHON ?= $(shell python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo python3 || echo python3.11)
+IS_SUPPORTED := import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c '$(IS_SUPPORTED)' 2>/dev/null && echo $$python && break; done)
+# The address of an index with torch's CPU build, which saves 2.7 GB on Linux. See the README.
+TORCH_INDEX ?=
+PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 EXTRAS ?= shape,cluster,s3,dev
 VENV := .venv
 BIN := $(VENV)/bin
@@ -35,7 +40,13 @@ FRESH := --clear
 endif
 
 $(INSTALLED): pyproject.toml constraints.txt
+	@$(or $(PYTHON),false) -c '$(IS_SUPPORTED)' 2>/dev/null || { echo \
+		"paleoml needs Python 3.11, 3.12 or 3.13, with venv (on Debian and Ubuntu, the package" \
+		"python3-venv). Install one, or name it: make PYTHON=/path/to/python3.12" >&2; exit 1; }
 	@echo "Installing into $(VENV). The first time, this takes a few minutes."
 	@$(PYTHON) -m venv $(FRESH) $(VENV)
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$(EXTRAS)]"
+ifneq ($(TORCH_INDEX),)
+	@$(PIP) --no-deps --index-url "$(TORCH_INDEX)" $$(grep ^torch== constraints.txt)
+endif
+	@$(PIP) -c constraints.txt -e ".[$(EXTRAS)]"
 	@echo "$(CURDIR)" > $@

@@ -10,8 +10,9 @@ from platformdirs import user_cache_path
 def own_user_cache(tmp_path_factory):
     """What paleoml remembers of the files it wrote stays out of the developer's home."""
     with pytest.MonkeyPatch.context() as patch:
-        pip_cache = str(user_cache_path("pip"))
-        patch.setenv("PIP_CACHE_DIR", os.environ.get("PIP_CACHE_DIR", pip_cache))
+        for tool in ("pip", "uv"):
+            variable = f"{tool.upper()}_CACHE_DIR"
+            patch.setenv(variable, os.environ.get(variable, str(user_cache_path(tool))))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 

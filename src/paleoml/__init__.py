@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from paleoml.errors import PaleomlError
 
 if TYPE_CHECKING:
-    from paleoml.api import compare, evaluate, example, load, predict, sync, train, validate
+    from paleoml.api import compare, evaluate, example, load, predict, score_estimator, sync, train, validate
     from paleoml.bundle.reading import Bundle
 
 __version__ = "0.2.0"
@@ -24,7 +24,7 @@ __all__ = [
     "example",
     "load",
     "predict",
-    "sync",
+    "score_estimator", "sync",
     "train",
     "validate",
 ]

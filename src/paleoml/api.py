@@ -193,6 +193,49 @@ def evaluate(
     return evaluation
 
 
+def score_estimator(
+    bundle: "Bundle | Place",
+    estimator: Any,
+    X: "pd.DataFrame",
+    y: "pd.Series",
+    *,
+    name: str | None = None,
+    scoring: Any = None,
+    track: bool = True,
+) -> "pd.DataFrame":
+    """Score your own scikit-learn estimator on the very folds that scored a bundle.
+
+    Parameters
+    ----------
+    X, y
+        Your features and answers, indexed by the ids in ``bundle.folds``.
+    name
+        What `compare` calls it. By default it is the name of its class.
+    scoring
+        A ``function(estimator, X, y)``, where the bundle's measure is neither accuracy nor R².
+    track
+        Whether to log the scores, so that they appear in `compare`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The bundle's ``scores``, with yours as the last row.
+    """
+    import pandas as pd
+
+    from paleoml.modelling.own_estimator import fold_scores
+
+    opened, name = _opened(bundle), name or type(estimator).__name__
+    folds = pd.Series(fold_scores(estimator, X, y, opened.folds, opened.manifest.metric, scoring))
+    if track:
+        from paleoml.tracking.additions import log_estimator
+
+        log_estimator(opened, name, folds.tolist(), estimator.get_params(deep=False))
+    scores = opened.scores
+    scores.loc[len(scores)] = [name, "own", folds.mean(), folds.std()]
+    return scores
+
+
 def example(name: str, folder: Place) -> Path:
     """Write a simulated or published data set's input files into a new or empty folder."""
     from paleoml.core.folders import require_empty

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -20,34 +21,70 @@ paleoml train prospecting --image ../scene/image.tif --sites ../scene/sites.csv 
 paleoml example simulated-climate ../fauna
 paleoml validate climate --sites ../fauna/sites.csv --occurrences ../fauna/occurrences.csv \
     --target npp
-python -c "import paleoml.studies.climate.workflow, paleoml.studies.distribution.workflow"
+paleoml example simulated-distribution ../finds
+paleoml train distribution --occurrences ../finds/occurrences.csv --method item-item --out ../gaps \
+    --no-track --set "grid.wmf={alpha: 5, factors: 5, regularization: 10}"
+python -c "import paleoml.estimators"
 """
 
 
-def python_3_12():
-    from_pyenv = Path.home().glob(".pyenv/versions/3.12*/bin/python")
-    for python in filter(None, [*from_pyenv, shutil.which("python3.12")]):
+@pytest.fixture(scope="module")
+def wheel(root, shell, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    shell(f"uv build -q --wheel --out-dir {folder}", root)
+    return next(folder.glob("*.whl"))
+
+
+def python_of(version):
+    """A Python of this version, or else the one that runs the tests."""
+    from_pyenv = Path.home().glob(f".pyenv/versions/{version}.*/bin/python")
+    for python in filter(None, [shutil.which(f"python{version}", path="/usr/bin"), *from_pyenv]):
         if subprocess.run([python, "-V"], capture_output=True).returncode == 0:
             return python
-    pytest.skip("Python 3.12 is not installed.")
+    return sys.executable
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_install_without_the_shape_extra(root, shell, tmp_path, way):
-    if way == "wheel":
-        python = sys.executable
-        shell(f"python -m build --wheel --outdir {tmp_path}", root)
-        (package,) = tmp_path.glob("*.whl")
-    else:
-        python, package = python_3_12(), f"git+{root.as_uri()}"
-    shell(f"{python} -m venv clean", tmp_path)
-    shell(f"clean/bin/pip install -q --no-compile -c {root}/constraints.txt {package}", tmp_path)
-    clean = {"PATH": f"{tmp_path}/clean/bin:/usr/bin:/bin"}
+def lowest_versions(root):
+    """Each declared lower bound as a pin. Of the shape extra, only trimesh is light enough."""
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    trimesh = [name for name in project["optional-dependencies"]["shape"] if "trimesh" in name]
+    return [name.split(",")[0].replace(">=", "==") for name in project["dependencies"] + trimesh]
 
-    shell(f"set -e{SESSION}", tmp_path, **clean)
-    assert (tmp_path / "names.csv").read_text().startswith("id,prediction,")
-    assert (tmp_path / "project/reports/index.html").is_file()
-    assert (tmp_path / "map/report.html").is_file()
-    shape = "paleoml train shape --meshes demo --labels names.csv --label id --out bones"
+
+def run_session(shell, folder):
+    clean = {"PATH": f"{folder}/clean/bin:/usr/bin:/bin", "PYTHONPATH": ""}
+    shell(f"set -e{SESSION}", folder, **clean)
+    assert (folder / "names.csv").read_text().startswith("id,prediction,")
+    assert (folder / "project/reports/index.html").is_file()
+    assert (folder / "map/report.html").is_file()
+    return clean
+
+
+def test_the_lowest_declared_versions_work_on_the_oldest_python(root, wheel, shell, tmp_path):
+    shell(f"uv venv -q --python {python_of('3.11')} clean", tmp_path)
+    packages = " ".join([str(wheel), "pytest", "hypothesis", *lowest_versions(root)])
+    shell(f"uv pip install -q --python clean {packages}", tmp_path)
+    clean = run_session(shell, tmp_path)
+    shell("python -m pytest -q -p no:cacheprovider tests/io tests/modelling", root, **clean)
+    shutil.rmtree(tmp_path / "clean")
+
+
+def test_the_pins_work_on_the_newest_python_without_the_shape_extra(root, wheel, shell, tmp_path):
+    shell(f"uv venv -q --python {python_of('3.13')} clean", tmp_path)
+    shell(f"uv pip install -q --python clean -c {root}/constraints.txt {wheel}", tmp_path)
+    clean = run_session(shell, tmp_path)
+    shape = "paleoml example simulated-shape bones"
     assert 'pip install ".[shape]"' in shell(shape, tmp_path, succeeds=False, **clean)
     shutil.rmtree(tmp_path / "clean")
+
+
+@pytest.mark.parametrize("version", ["3.11.2", "3.12", "3.13"])
+def test_every_pin_can_be_had_for_each_supported_python(root, shell, tmp_path, version):
+    options = f"--no-deps --python-version {version} -o {tmp_path}/pins.txt"
+    shell(f"uv pip compile -q {options} constraints.txt", root)
+    assert "scikit-learn==" in (tmp_path / "pins.txt").read_text()
+
+
+def test_make_says_at_once_which_python_it_needs(root, shell, tmp_path):
+    said = shell(f"make install VENV={tmp_path}/venv PYTHON=false", root, succeeds=False)
+    assert "needs Python 3.11, 3.12 or 3.13" in said

@@ -1,0 +1,1 @@
+"""A toy study, which shows what a sixth one must bring: body mass from the length of a tooth."""
