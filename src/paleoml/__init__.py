@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Any
 from paleoml.errors import PaleomlError
 
 if TYPE_CHECKING:
-    from paleoml.api import compare, evaluate, example, load, predict, score_estimator, sync, train, validate
+    from paleoml.api import (
+        compare,
+        evaluate,
+        example,
+        load,
+        predict,
+        score_estimator,
+        sync,
+        train,
+        validate,
+    )
     from paleoml.bundle.reading import Bundle
 
 __version__ = "0.2.0"
@@ -24,7 +34,8 @@ __all__ = [
     "example",
     "load",
     "predict",
-    "score_estimator", "sync",
+    "score_estimator",
+    "sync",
     "train",
     "validate",
 ]

@@ -19,7 +19,9 @@ def teeth():
         rng = np.random.default_rng(seed)
         length = rng.uniform(5, 25, n).round(2)
         mass = (3 * length + rng.normal(size=n)).round(2)
-        return pd.DataFrame({"id": [f"T{seed}-{at}" for at in range(n)], "length": length, "mass": mass})
+        return pd.DataFrame(
+            {"id": [f"T{seed}-{at}" for at in range(n)], "length": length, "mass": mass}
+        )
 
     return draw
 

@@ -48,7 +48,10 @@ def test_a_notebook_shows_bundles_and_answers_with_text_as_text(toy, teeth):
 
 def test_a_model_at_chance_says_so_everywhere_and_gives_no_ok(sixth, teeth, capsys):
     teeth(80, 0).assign(mass=teeth(80, 1)["mass"]).to_csv("teeth.csv", index=False)
-    for words in ("train sixth --teeth teeth.csv --no-track --out m", "predict m teeth.csv --out a.csv"):
+    for words in (
+        "train sixth --teeth teeth.csv --no-track --out m",
+        "predict m teeth.csv --out a.csv",
+    ):
         assert main(words.split()) == 0
         assert "Warning: This model could not be shown to do better" in capsys.readouterr().out
     answers = pd.read_csv("a.csv")
