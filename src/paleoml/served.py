@@ -1,8 +1,12 @@
 """The model that ``mlflow.pyfunc.load_model`` returns.
 
-Logged models name this module, so it must keep its name.
+Logged models name this module, `ServedModel.from_folder` and `_load_pyfunc`, so they must keep
+their names.
 """
 
+import base64
+import re
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,35 +15,93 @@ import pandas as pd
 
 from paleoml.bundle.reading import Bundle
 from paleoml.core import predicting
-from paleoml.errors import PaleomlError
+from paleoml.core.study import find_study
+from paleoml.errors import PaleomlError, listed
 
-INPUT = "input"
-OUT = "out"
+NAME = "name"
+CONTENT = "content"
+
+# A name with no folder in it, on any system.
+_FILE_NAME = re.compile(r"[^./\\:\x00][^/\\:\x00]{0,199}")
 
 
 class ServedModel:
-    """Predicts as ``paleoml predict`` does, for a table with a row per input file."""
+    """Answers for rows as ``paleoml predict`` does for a file. No request names a path."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+
+    @classmethod
+    def from_folder(cls, folder: str) -> "ServedModel":
+        """The model of a logged bundle."""
+        return cls(Bundle(folder))
+
+    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        """The answers for rows of a table, or for files that come as ``name`` and ``content``."""
+        with tempfile.TemporaryDirectory() as scratch:
+            if not (columns := input_columns(self.bundle)):
+                files = zip(model_input[NAME], model_input[CONTENT], strict=True)
+                answers = [self._for_file(name, content, Path(scratch)) for name, content in files]
+                return pd.concat(answers, ignore_index=True)
+            if model_input.empty:
+                raise PaleomlError(f"This model takes rows with the columns {listed(columns)}.")
+            source = Path(scratch, "rows.csv")
+            model_input.to_csv(source, index=False)
+            return _table(self.bundle, source, Path(scratch, "answers.csv"), {})
+
+    def _for_file(self, name: str, content: bytes, scratch: Path) -> pd.DataFrame:
+        if not _FILE_NAME.fullmatch(name):
+            raise PaleomlError(f"{name!r} is not a file's plain name, such as skull.ply.")
+        # Each file has a folder to itself, so that none is read as another's header.
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        source = folder / "given" / name
+        source.parent.mkdir()
+        source.write_bytes(content)
+        if self.bundle.manifest.prediction_columns:
+            return _table(self.bundle, source, folder / "answers.csv", {})
+        predicting.predict(self.bundle, source, folder / "map.tif", {})
+        # As text, which MLflow's server can send: it encodes no bytes of its own accord.
+        raster = base64.b64encode((folder / "map.tif").read_bytes()).decode()
+        return pd.DataFrame({NAME: [name], CONTENT: [raster]})
+
+
+class PathModel:
+    """A model that paleoml 0.1 logged, whose signature has the path of a file."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
 
     def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """The answers for every file in the column ``input``, one after another."""
+        if "mlflow.pyfunc.scoring_server.app" in sys.modules or "mlserver" in sys.modules:
+            raise PaleomlError(
+                "This version of the model takes paths, so it cannot be served. Run "
+                "'paleoml sync', and serve the version that it logs."
+            )
         answers = [self._answer(row.dropna().to_dict()) for _, row in model_input.iterrows()]
         return pd.concat(answers, ignore_index=True)
 
     def _answer(self, request: dict[str, Any]) -> pd.DataFrame:
-        source, out = Path(request.pop(INPUT)), request.pop(OUT, None)
-        if not self.bundle.manifest.prediction_columns:
-            if out is None:
-                raise PaleomlError(f"This model writes a raster: name it in the column {OUT!r}.")
-            predicting.predict(self.bundle, source, Path(out), request)
-            return pd.DataFrame({OUT: [out]})
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(out or Path(scratch, "answers.csv"))
-            table = predicting.predict(self.bundle, source, file, request).table
-            return pd.read_csv(file) if table is None else table
+        source, out = Path(request.pop("input")), request.pop("out", None)
+        if self.bundle.manifest.prediction_columns:
+            with tempfile.TemporaryDirectory() as scratch:
+                return _table(self.bundle, source, Path(out or Path(scratch, "a.csv")), request)
+        if out is None:
+            raise PaleomlError("This model writes a raster: name it in the column 'out'.")
+        predicting.predict(self.bundle, source, Path(out), request)
+        return pd.DataFrame({"out": [out]})
 
 
-def _load_pyfunc(path: str) -> ServedModel:
-    return ServedModel(Bundle(path))
+def input_columns(bundle: Bundle) -> dict[str, type]:
+    """The columns of the rows that a model takes. A model of meshes or images has none."""
+    module = find_study(bundle.manifest.study).module("predict")
+    return module.input_columns(bundle.model) if hasattr(module, "input_columns") else {}
+
+
+def _table(bundle: Bundle, source: Path, out: Path, options: dict[str, Any]) -> pd.DataFrame:
+    table = predicting.predict(bundle, source, out, options).table
+    return pd.read_csv(out) if table is None else table
+
+
+def _load_pyfunc(path: str) -> PathModel:
+    return PathModel(Bundle(path))

@@ -1,5 +1,6 @@
 """A user's own project, shared between two clones through real remotes and a real server."""
 
+import json
 import shutil
 from contextlib import chdir
 
@@ -39,7 +40,7 @@ def share(shell, first, remote):
     second = first.parent / "second"
     assert SECRET not in shell("git log -p", second)
     shell(f"paleoml remote {remote} && dvc pull", second)
-    assert "up to date" in shell("dvc status", second)
+    assert set(json.loads(shell("dvc status --json", second))) == {"check", "report"}
     return second
 
 
@@ -98,4 +99,4 @@ def test_a_colleague_gets_everything_through_s3_and_a_server(
     expected = assert_synced_once(second, occurrences, first)
     assert shell("paleoml sync", first).strip().endswith(f"127.0.0.1:{mlflow_port}: 0.")
     model = mlflow.pyfunc.load_model("models:/distribution-ours@chosen")
-    pd.testing.assert_frame_equal(model.predict({"input": str(occurrences)}), expected)
+    pd.testing.assert_frame_equal(model.predict(pd.read_csv(occurrences)), expected)

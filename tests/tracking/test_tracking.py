@@ -4,12 +4,14 @@ import subprocess
 import sys
 from collections import Counter
 
+import mlflow.data
 import pandas as pd
 import pytest
 
 import paleoml
 from paleoml.cli.main import main
 from paleoml.core.folders import file_hashes
+from paleoml.tracking import ui
 from paleoml.tracking.records import Record, cell_records
 from paleoml.tracking.runs import log_cells
 from paleoml.tracking.store import Store, open_store
@@ -46,13 +48,21 @@ def test_two_first_runs_at_once_log_the_bundle_once(logged, project, tiny_bundle
     assert parent.data.metrics["score"] == pytest.approx(tiny_bundle.metrics["score"])
     assert parent.inputs.dataset_inputs[0].dataset.digest == tiny_bundle.manifest.data_hash
     cells = runs("cell")
+    for run in (parent, *cells):
+        (used,) = run.inputs.dataset_inputs
+        assert mlflow.data.get_source(used).uri == "data/raw/distribution/tiny"
+        assert run.info.user_id == run.data.tags["mlflow.user"] != "unknown"
+    assert all(cell.info.run_name.startswith(f"{cell.data.metrics['score']:.3f}") for cell in cells)
     assert {cell.data.tags["mlflow.parentRunId"] for cell in cells} == {parent.info.run_id}
     scores = sorted(cell.data.metrics["score"] for cell in cells)
     assert scores == pytest.approx(sorted(tiny_bundle.trials["score"]))
 
 
 def test_cells_written_in_bulk_equal_those_of_mlflows_client(project, tiny_bundle):
-    cells = [*cell_records(tiny_bundle), Record("broken", {"error": "why"}, {}, {}, "FAILED")]
+    cells = [
+        *cell_records(tiny_bundle, {"mlflow.user": "Ana"}),
+        Record("broken", {"error": "why"}, {}, {}, "FAILED"),
+    ]
 
     def logged_by(store, parent):
         (experiment,) = store.study_experiments()
@@ -65,6 +75,8 @@ def test_cells_written_in_bulk_equal_those_of_mlflows_client(project, tiny_bundl
             place = info.artifact_uri.replace(info.run_id, "")
             found[info.run_name] = (
                 info.status,
+                info.user_id,
+                run.inputs.to_dictionary(),
                 place,
                 data,
                 sorted((f.step, f.value) for f in folds),
@@ -134,14 +146,14 @@ def test_compare_ranks_runs_and_says_how_they_differ(project, other_bundle, caps
     assert browser_page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True]
 
 
-def test_the_ui_shows_the_runs_in_a_browser(project, background, free_port, browser_page):
+def test_the_ui_opens_on_the_runs_and_their_scores(project, background, free_port, browser_page):
     port = free_port()
     background(f"paleoml ui --port {port} --no-browser", project, port)
     with open_store() as store:
-        (experiment,) = store.study_experiments()
+        page = ui._page_of_runs(store)
     local = f"http://127.0.0.1:{port}"
     browser_page.route(lambda address: not address.startswith(local), lambda route: route.abort())
-    browser_page.goto(f"{local}/#/experiments/{experiment}/runs", timeout=120_000)
-    name = browser_page.get_by_role("link", name="tiny", exact=True)
-    name.wait_for(timeout=120_000)
-    assert name.is_visible()
+    browser_page.goto(local + page, timeout=120_000)
+    browser_page.get_by_role("link", name="tiny", exact=True).wait_for(timeout=120_000)
+    browser_page.get_by_role("columnheader", name="score_sd").wait_for(timeout=30_000)
+    assert "first trace" not in browser_page.inner_text("body")

@@ -15,9 +15,10 @@ from paleoml.core.folders import replacing, replacing_file
 from paleoml.datasets.fetching import published_names
 from paleoml.datasets.source import record_source, source_of
 from paleoml.errors import PaleomlError
+from paleoml.io.geo.companions import image_files
 from paleoml.project.layout import PARAMS, Dataset, Project
 from paleoml.project.versioning import open_repo
-from paleoml.validation.gate import companions, load_and_check
+from paleoml.validation.gate import load_and_check
 from paleoml.validation.outcome import ValidationReport
 
 # The name becomes part of folder names, of stage names and of the stages' commands.
@@ -70,22 +71,22 @@ def _copy_files(configuration: Configuration, folder: Path) -> dict[str, str]:
     """Copy the inputs, and give their new names by field."""
     files = {field: path.absolute() for field, path in configuration.inputs.files().items()}
     names: dict[str, str] = {}
+    origins: dict[Path, Path] = {}
     with replacing(folder) as draft:
         for field, path in files.items():
             if draft.is_relative_to(path.resolve()):
                 raise PaleomlError(
                     f"{path} holds the project. Put the {field} in their own folder."
                 )
-            is_clash = (draft / path.name).exists()
-            target = draft / field / path.name if is_clash else draft / path.name
-            target.parent.mkdir(exist_ok=True)
-            if path.is_dir():
-                hidden = shutil.ignore_patterns(".*")
-                shutil.copytree(path, target, ignore=hidden, copy_function=shutil.copyfile)
-            else:
-                for file in (path, *companions(path).values()):
-                    shutil.copyfile(file, target.with_name(file.name))
-            names[field] = target.relative_to(draft).as_posix()
+            place, copies = image_files(path)
+            # Bands of one product share its metadata, which is no clash.
+            is_clash = any(origins.get(name, file) != file for name, file in copies.items())
+            own = Path(field) if is_clash else Path()
+            for name, file in copies.items():
+                origins[own / name] = file
+                (draft / own / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, draft / own / name)
+            names[field] = (own / place).as_posix()
         if source := source_of(*files.values()):
             record_source(source, draft)
     return names
@@ -94,7 +95,10 @@ def _copy_files(configuration: Configuration, folder: Path) -> dict[str, str]:
 def _entry(configuration: Configuration, names: dict[str, str]) -> dict[str, Any]:
     """The inputs that were given, and every setting, so that the grid is there to edit."""
     given = configuration.inputs.model_dump(mode="json", exclude_unset=True)
-    return configuration.portable() | {"inputs": given | names}
+    for field in given.keys() & names:
+        copies = [name for key, name in names.items() if key.partition(".")[0] == field]
+        given[field] = copies if isinstance(given[field], list) else copies[0]
+    return configuration.portable() | {"inputs": given}
 
 
 def _enter(params: Path, dataset: Dataset, entry: dict[str, Any]) -> None:

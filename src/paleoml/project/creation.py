@@ -14,6 +14,7 @@ from paleoml.project.versioning import dvc_errors
 _IGNORED = """\
 # DVC keeps these; Git keeps dvc.lock and the .dvc files that point to them.
 /data/*/*/?*/
+/data/versions/
 /models/*/?*/
 /reports/
 /dvc_plots/
@@ -27,29 +28,31 @@ _README = """\
     paleoml add STUDY NAME ...   version a data set and enter it in params.yaml
     paleoml run                  validate, train and write reports/index.html
     paleoml compare              rank the runs
+    paleoml choose STUDY NAME    make a model the lab's
     paleoml ui                   browse them in MLflow
 
 To share: `paleoml remote ADDRESS`, `dvc push`, then commit and push with Git.
 """
 
 
-def create_project(folder: Path) -> None:
-    """Write the project's files, and start Git and DVC there. No file is overwritten."""
-    folder = folder.resolve()
-    heading = f"# The stages follow the data sets in {PARAMS}, so this file needs no editing."
-    files = {
-        "dvc.yaml": graph.as_yaml(graph.stages("paleoml stage"), heading),
+def project_files() -> dict[str, str]:
+    """The text of a new project's files, by name."""
+    return {
+        graph.PIPELINE: graph.new_pipeline(),
         PARAMS: "# Each study's data sets. 'paleoml add' enters them; edit their grids here.\n"
         + "".join(f"{study}: {{}}\n" for study in STUDIES),
         ".gitignore": _IGNORED,
         ".gitattributes": "# Line ends are part of what DVC hashes.\n* text=auto eol=lf\n",
         "README.md": _README,
-        "data/validated/.gitkeep": "",
-        "models/.gitkeep": "",
     }
+
+
+def create_project(folder: Path) -> None:
+    """Write the project's files, and start Git and DVC there. No file is overwritten."""
+    folder = folder.resolve()
     if taken := [name for name in ("dvc.yaml", PARAMS, ".dvc") if (folder / name).exists()]:
         raise PaleomlError(f"{folder} already has {listed(taken)}. Give another folder.")
-    for name, text in files.items():
+    for name, text in project_files().items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if name.startswith(".git") or not path.exists():

@@ -1,67 +1,100 @@
-"""The stages of ``dvc.yaml``, for this project and for those that ``paleoml init`` makes."""
+"""The ``dvc.yaml`` of a user's project. It has the stages of paleoml's own, less the source."""
 
 import io
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from paleoml.core.folders import replacing_file
 from paleoml.core.study import STUDIES, Study
-from paleoml.project.layout import OVERVIEW, PARAMS, Dataset
+from paleoml.project import versions
+from paleoml.project.layout import PARAMS, Dataset
 
-CodeOf = Callable[[str, str], list[str]]
+PIPELINE = "dvc.yaml"
+COMMAND = "paleoml stage"
+UPGRADED = f"Added the stage 'check' to {PIPELINE}, so that upgrades of paleoml are noticed."
+
+_HEADING = f"""\
+# The stages follow the data sets in {PARAMS}. Put stages of your own above 'report'.
+# 'check' and 'report' always run: one guards your files and notices upgrades, and the other lists
+# no files, since their hashes in dvc.lock would conflict in every merge.
+"""
 
 
-def stages(command: str, code_of: CodeOf = lambda stage, study: []) -> dict[str, Any]:
-    """A ``foreach`` group per study and stage, and the report.
+def new_pipeline() -> str:
+    """The text of ``dvc.yaml`` for a new project."""
+    text = io.StringIO()
+    _editor().dump({"stages": _stages()}, text)
+    return _HEADING + text.getvalue()
 
-    Parameters
-    ----------
-    command
-        What runs a stage.
-    code_of
-        The source files that a stage of a study depends on.
-    """
+
+def upgrade_pipeline(root: Path) -> bool:
+    """Give a project made by paleoml 0.1 the stage ``check``, keeping what its users added."""
+    editor = _editor()
+    content = editor.load(root / PIPELINE)
+    stages, wanted = content["stages"], _stages()
+    if wanted["check"]["cmd"] in (stage.get("cmd") for stage in stages.values()):
+        return False
+    if stages.get("report", {}).get("cmd") != wanted["report"]["cmd"] or "check" in stages:
+        return False
+    stages.insert(0, "check", wanted["check"])
+    for name, stage in wanted.items():
+        if "do" in stage and name in stages:
+            needs = stages[name]["do"]["deps"]
+            needs.extend(path for path in stage["do"]["deps"] if path not in needs)
+    del stages["report"]
+    stages["report"] = wanted["report"]
+    with replacing_file(root / PIPELINE) as draft:
+        editor.dump(content, draft)
+    return True
+
+
+def _editor() -> YAML:
+    editor = YAML()
+    editor.preserve_quotes = True
+    editor.width = 1000
+    editor.indent(mapping=2, sequence=4, offset=2)
+    return editor
+
+
+def _stages() -> dict[str, Any]:
+    check = {
+        "cmd": f"{COMMAND} check",
+        "always_changed": True,
+        "outs": [{versions.FOLDER.as_posix(): {"persist": True}}],
+    }
     groups = {
         f"{stage}-{study.name}": {
             "foreach": f"${{{study.name}}}",
-            "do": {"cmd": f"{command} {stage} {study.name} ${{key}}"}
-            | parts
-            | {"deps": parts["deps"] + code_of(stage, study.name)},
+            "do": {"cmd": f"{COMMAND} {stage} {study.name} ${{key}}"} | parts,
         }
         for study in STUDIES.values()
         for stage, parts in _study_stages(study).items()
     }
-    report = {
-        "cmd": f"{command} report",
-        "deps": ["data/validated", "models", PARAMS, *code_of("report", "")],
-        "outs": [OVERVIEW.as_posix()],
-    }
-    return groups | {"report": report}
-
-
-def as_yaml(all_stages: Mapping[str, Any], heading: str) -> str:
-    """The text of ``dvc.yaml``."""
-    writer = YAML()
-    writer.indent(mapping=2, sequence=4, offset=2)
-    text = io.StringIO()
-    writer.dump({"stages": all_stages}, text)
-    return f"{heading}\n{text.getvalue()}"
+    return {"check": check} | groups | {"report": {"cmd": f"{COMMAND} report"}}
 
 
 def _study_stages(study: Study) -> dict[str, dict[str, Any]]:
     each = Dataset(Path(), study.name, "${key}", {})
-    validated, features = each.validated.parent.as_posix(), each.features.as_posix()
+    validated = each.validated.parent
 
-    def stage(needs: list[str], section: str, out: str) -> dict[str, Any]:
-        return {"deps": needs, "params": [f"{study.name}.${{key}}.{section}"], "outs": [out]}
+    def stage(needs: list[Path], section: str, out: Path) -> dict[str, Any]:
+        return {
+            "deps": [path.as_posix() for path in (*needs, versions.FOLDER / f"{study.name}.json")],
+            "params": [f"{study.name}.${{key}}.{section}"],
+            "outs": [out.as_posix()],
+        }
 
-    parts = {"validate": stage([each.raw.as_posix()], "inputs", validated)}
+    rules = versions.FOLDER / "validation.json"
+    parts = {"validate": stage([each.raw, rules], "inputs", validated)}
+    needs = [validated]
     if study.has_features:
-        parts["features"] = stage([validated], "features", features)
+        parts["features"] = stage(needs, "features", each.features)
+        needs = [validated, each.features]
     plot = {"template": "scatter", "x": "score", "y": "cell"}
-    parts["train"] = stage(
-        [validated, features] if study.has_features else [validated], "train", each.model.as_posix()
-    ) | {"metrics": [each.metrics.as_posix()], "plots": [{each.plot.as_posix(): plot}]}
+    parts["train"] = stage(needs, "train", each.model) | {
+        "metrics": [each.metrics.as_posix()],
+        "plots": [{each.plot.as_posix(): plot}],
+    }
     return parts

@@ -10,6 +10,7 @@ from paleoml.core.study import STUDIES, find_study
 from paleoml.errors import PaleomlError, suggestion
 
 PARAMS = "params.yaml"
+LOCK = "dvc.lock"
 OVERVIEW = Path("reports/index.html")
 
 
@@ -26,6 +27,11 @@ class Dataset:
     def raw(self) -> Path:
         """The folder of input files."""
         return Path("data/raw", self.study, self.name)
+
+    @property
+    def pointer(self) -> Path:
+        """The file by which Git knows the version of data that ``paleoml add`` brought in."""
+        return Path("data/raw", self.study, f"{self.name}.dvc")
 
     @property
     def validated(self) -> Path:
@@ -89,6 +95,8 @@ class Project:
     def datasets(self) -> list[Dataset]:
         """Every data set in ``params.yaml``."""
         params = read_yaml(self.root / PARAMS)
+        # Only dvc.yaml reads this list of the sets that it downloads.
+        params.pop("published", None)
         for study, entries in params.items():
             find_study(str(study))
             if not isinstance(entries, dict) or not all(

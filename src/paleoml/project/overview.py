@@ -9,6 +9,7 @@ from paleoml.core.folders import replacing_file
 from paleoml.core.places import state_folder
 from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError
+from paleoml.project import versions
 from paleoml.project.layout import OVERVIEW, PARAMS, Dataset, Project
 from paleoml.project.stages import recorded_validation
 from paleoml.report.pages import render
@@ -36,17 +37,22 @@ class Entry:
         return self.dataset.name.startswith("simulated")
 
 
-def record_skipped(reasons: dict[str, str]) -> None:
-    """Remember why the last run left out these data sets."""
-    (state_folder() / _SKIPPED).write_text(json.dumps(reasons), encoding="utf-8")
+def record_skipped(reasons: dict[Path, str]) -> None:
+    """Remember why the last run left out the data sets with these model folders."""
+    named = {model.as_posix(): reason for model, reason in reasons.items()}
+    (state_folder() / _SKIPPED).write_text(json.dumps(named), encoding="utf-8")
+
+
+def entries(project: Project) -> list[Entry]:
+    """The state of every data set."""
+    record = state_folder() / _SKIPPED
+    skipped = json.loads(record.read_bytes()) if record.is_file() else {}
+    return [_entry(each, skipped.get(each.model.as_posix())) for each in project.datasets()]
 
 
 def write_overview(project: Project) -> Path:
     """Write the report from the bundles that are there."""
-    record = state_folder() / _SKIPPED
-    skipped = json.loads(record.read_bytes()) if record.is_file() else {}
-    entries = [_entry(dataset, skipped.get(dataset.name)) for dataset in project.datasets()]
-    page = render("overview.html", entries=entries, studies=STUDIES)
+    page = render("overview.html", entries=entries(project), studies=STUDIES)
     with replacing_file(project.root / OVERVIEW) as draft:
         draft.write_text(page, encoding="utf-8")
     return project.root / OVERVIEW
@@ -64,6 +70,12 @@ def _entry(dataset: Dataset, skipped_because: str | None) -> Entry:
             bundle.figure(name)
     except PaleomlError as error:
         return Entry(dataset, None, validation, "failed", str(error))
+    software = versions.recorded(dataset.root, dataset.study) | bundle.manifest.versions
+    upgrade = versions.changes(software, versions.installed(dataset.root, dataset.study))
+    # An upgrade may add settings, which would pass for a user's change, so it is named first.
+    if upgrade and not failure:
+        reason = f"Since this training, {upgrade}. Train again with 'paleoml run'."
+        return Entry(dataset, bundle, bundle.manifest.validation, "stale", reason)
     if change := failure or _change_since(bundle, dataset):
         reason = f"{change} These results are from an earlier training: do not use them."
         return Entry(dataset, bundle, validation, "stale", reason)

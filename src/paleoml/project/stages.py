@@ -52,12 +52,15 @@ def train(dataset: Dataset) -> "Bundle":
     """Train on validated data, and write the bundle with DVC's metrics and plot."""
     from paleoml.bundle import storage
     from paleoml.core import pipeline
+    from paleoml.core.features import compute_features
     from paleoml.io.tables.exports import write_csv
 
     configuration = dataset.configuration()
     data, validation = _validated(dataset, configuration)
     saved_features = None
-    if configuration.features is not None:
+    if configuration.features is not None and validation != recorded_validation(dataset):
+        saved_features = compute_features(configuration, data)
+    elif configuration.features is not None:
         # Importing the module is what allows its classes.
         configuration.study.module("features")
         saved_features = storage.load(dataset.root / dataset.features)
@@ -75,12 +78,16 @@ def train(dataset: Dataset) -> "Bundle":
 def _validated(dataset: Dataset, configuration: Configuration) -> tuple[Any, ValidationReport]:
     """The data, but only if these very files passed validation, read in this very way."""
     report = recorded_validation(dataset)
-    now = (gate.data_hashes(configuration), configuration.portable()["inputs"])
-    if report is None or report.errors or (report.data, report.inputs) != now:
+    if report is None or report.errors or report.data != gate.data_hashes(configuration):
         raise PaleomlError(
             f"{dataset.name} has not passed validation as it is now. Run 'dvc repro'."
         )
-    return gate.load_data(configuration), report
+    if report.inputs == configuration.portable()["inputs"]:
+        return gate.load_data(configuration), report
+    # The dvc.yaml of paleoml 0.1 does not validate again after an upgrade.
+    data, report = gate.load_and_check(configuration)
+    report.require_passed()
+    return data, report
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -8,14 +8,16 @@ import pandas as pd
 
 from paleoml.report.wording import metric_label
 
-_ORDER = ["study", "dataset", "run", "method", "role", "metric", "score", "sd", "skill"]
+_ORDER = ["study", "dataset", "run", "model", "method", "role", "metric", "score", "sd", "skill"]
 
 
 @dataclass
 class TrackedRun:
     """One training, as the store remembers it. `data` and `folds` are fingerprints."""
 
-    id: str
+    run_id: str
+    bundle: str
+    md5: str
     study: str
     dataset: str
     simulated: bool
@@ -24,9 +26,21 @@ class TrackedRun:
     data: str
     folds: str
     commit: str
+    author: str
     experiment: str
     parameters: dict[str, str]
     scores: pd.DataFrame
+    own_folds: dict[str, list[float]]
+
+    @property
+    def id(self) -> str:
+        """The start of the run's id, which differs from store to store."""
+        return self.run_id[:8]
+
+    @property
+    def model(self) -> str:
+        """The start of the bundle's hash, which is the same everywhere and is in its answers."""
+        return self.bundle[:12]
 
 
 def ranking(runs: Sequence[TrackedRun]) -> pd.DataFrame:
@@ -41,10 +55,12 @@ def ranking(runs: Sequence[TrackedRun]) -> pd.DataFrame:
             study=run.study,
             dataset=run.dataset,
             run=run.id,
+            model=run.model,
             metric=run.metric,
             saved_method=run.saved,
             simulated=run.simulated,
             commit=run.commit,
+            author=run.author,
             experiment=run.experiment,
             data=run.data,
             folds=run.folds,
@@ -70,8 +86,10 @@ def headlines(runs: Sequence[TrackedRun]) -> pd.DataFrame:
     unmarked = saved["simulated"] & ~saved["dataset"].str.startswith("simulated")
     saved.loc[unmarked, "dataset"] += " (simulated)"
     saved["metric"] = saved["metric"].map(metric_label)
-    columns = ["study", "dataset", "run", "saved_method", "metric", "score", "sd", "published"]
-    return saved[[*columns, "skill", "commit", "experiment", "differing_parameters"]]
+    columns = ["study", "dataset", "run", "model", "saved_method", "metric", "score", "sd"]
+    return saved[
+        [*columns, "published", "skill", "commit", "author", "experiment", "differing_parameters"]
+    ]
 
 
 def differences(runs: Sequence[TrackedRun]) -> dict[str, pd.DataFrame]:
@@ -107,6 +125,11 @@ def as_text(runs: Sequence[TrackedRun]) -> str:
     differing = table.pop("differing_parameters")
     text = table.to_string(index=False, float_format="{:.3f}".format, na_rep="")
     lines = [f"{run} has {what}" for run, what in zip(table["run"], differing, strict=True) if what]
+    lines += [
+        f"{run.id} has your estimator {row.method}, which scores {row.score:.3f} on its folds."
+        for run in runs
+        for row in run.scores[run.scores["role"] == "own"].itertuples()
+    ]
     return "\n".join([text, *lines, *(f"Note: {caution}" for caution in cautions(runs))])
 
 

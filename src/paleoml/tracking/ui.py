@@ -8,21 +8,22 @@ import sys
 import tempfile
 import time
 import webbrowser
+from urllib.parse import urlencode
 
 import requests
 
 from paleoml.errors import PaleomlError
-from paleoml.tracking.store import open_store, store_name, tracking_uri
+from paleoml.tracking.store import Store, open_store, store_name, tracking_uri
 
 HOST = "127.0.0.1"
 
 
 def serve(port: int, *, open_browser: bool) -> None:
     """Serve until interrupted. A team server serves itself, so it is only opened."""
-    with open_store():
-        pass
+    with open_store() as store:
+        page = _page_of_runs(store)
     if tracking_uri().startswith("http"):
-        _announce(store_name(), open_browser)
+        _announce(store_name().rstrip("/") + page, open_browser)
         return
     _require_free(port)
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
@@ -41,7 +42,7 @@ def serve(port: int, *, open_browser: bool) -> None:
             while server.poll() is None and not _answers(address):
                 time.sleep(0.3)
             if server.poll() is None:
-                _announce(address, open_browser)
+                _announce(address + page, open_browser)
                 print("Press Ctrl+C to stop it.", flush=True)
             if server.wait():
                 output.seek(0)
@@ -49,6 +50,17 @@ def serve(port: int, *, open_browser: bool) -> None:
         finally:
             server.terminate()
             server.wait()
+
+
+def _page_of_runs(store: Store) -> str:
+    """The table of runs of the study that was last trained, with the scores in view."""
+    trainings = store.trainings()
+    if not trainings:
+        return ""
+    columns = ("attributes.`User`", "attributes.`Dataset`", "attributes.`Version`")
+    columns += ("metrics.`score`", "metrics.`score_sd`", "metrics.`baseline`", "tags.`method`")
+    query = urlencode({"selectedColumns": ",".join(columns)})
+    return f"/#/experiments/{trainings[-1].info.experiment_id}/runs?{query}"
 
 
 def _require_free(port: int) -> None:
