@@ -70,9 +70,10 @@ def train(
 
     with _working(inputs, jobs, scheduler) as files:
         configuration = configure(study, config, _with_named(settings, method, seed), files)
+        preload = ["paleoml.tracking.runs"] if track else []
         # Logging reads the bundle, so the folder is held until that is done too.
         with ownership.sole_writer(Path(out)):
-            bundle = pipeline.train(configuration, Path(out), name)
+            bundle = pipeline.train(configuration, Path(out), name, preload)
             if track:
                 from paleoml.tracking.runs import log_or_warn
 

@@ -1,6 +1,8 @@
 """Run a command, and turn whatever goes wrong into a message."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -22,6 +24,11 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows cannot spell every name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if words is None:
+        # The libraries make millions of objects that live until the end, and that the collector
+        # would otherwise go through again and again, and once more on the way out.
+        gc.set_threshold(50_000, 20, 100)
+        atexit.register(gc.freeze)
     words = sys.argv[1:] if words is None else words
     arguments = build_parser(words).parse_args(words or ["--help"])
     debugging = bool(os.environ.get(DEBUG_VARIABLE))

@@ -1,4 +1,4 @@
-"""Where a training's finished fits are cached: a folder for each data set, code and settings."""
+"""Where a training's finished work is cached: a folder for each data set, code and settings."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from paleoml.core.folders import content_hash
 from paleoml.core.places import cache_folder
 
 _LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "implicit", "rasterio")
-_SHARED_CODE = ("io", "modelling", "spatial_folds.py")
+_SHARED_CODE = ("io", "modelling", "validation", "spatial_folds.py")
 #: Enough for a lab's data sets and their recent versions.
 _KEPT_TRAININGS = 20
 
@@ -22,14 +22,12 @@ def library_versions(configuration: Configuration) -> dict[str, str]:
     return {name: found.version for name in names for found in metadata.distributions(name=name)}
 
 
-def cell_cache(configuration: Configuration, data: dict[str, str]) -> Path | None:
+def training_cache(configuration: Configuration, data: dict[str, str]) -> Path | None:
     """The folder for this training, whatever its grid. None where no cache can be made."""
     settings = configuration.portable()
     settings["train"].pop("grid", None)
-    package, study = (
-        Path(__file__).parents[1],
-        Path(str(configuration.study.config.__file__)).parent,
-    )
+    package = Path(__file__).parents[1]
+    study = Path(str(configuration.study.config.__file__)).parent
     code = [
         content_hash(file)
         for place in (study, *(package / name for name in _SHARED_CODE))
@@ -37,13 +35,12 @@ def cell_cache(configuration: Configuration, data: dict[str, str]) -> Path | Non
     ]
     key = json.dumps([data, settings, code, library_versions(configuration)], sort_keys=True)
     try:
-        folder = cache_folder(configuration.study.name) / "cells"
+        folder = cache_folder(configuration.study.name) / "trainings"
         own = folder / hashlib.sha256(key.encode()).hexdigest()[:24]
         own.mkdir(parents=True, exist_ok=True)
         own.touch()
-        for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[
-            _KEPT_TRAININGS:
-        ]:
+        newest_first = sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)
+        for old in newest_first[_KEPT_TRAININGS:]:
             shutil.rmtree(old, ignore_errors=True)
     except OSError:
         return None

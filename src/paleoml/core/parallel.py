@@ -4,10 +4,11 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from importlib.util import find_spec
+from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,6 +92,14 @@ def run(
 ) -> list[Outcome]:
     """`stream`, collected into a list."""
     return list(stream(function, tasks, label, threads=threads))
+
+
+@contextmanager
+def meanwhile(function: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
+    """Start `function` on a worker, and yield the way to wait for what it returns."""
+    pool = Parallel(n_jobs=_JOBS.get(), prefer="processes", return_as="generator")
+    with closing(pool([delayed(_run_task)(call, function, Path.cwd())])) as outcomes:
+        yield lambda: list(outcomes).pop()
 
 
 def single_threaded() -> Any:

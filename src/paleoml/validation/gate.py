@@ -1,5 +1,6 @@
 """Read a data set and validate it, which every training must do first."""
 
+from dataclasses import replace
 from typing import Any
 
 from paleoml.core.configuration import Configuration
@@ -8,6 +9,7 @@ from paleoml.errors import PaleomlError
 from paleoml.io import account
 from paleoml.io.geo.companions import companions
 from paleoml.validation.outcome import ValidationReport
+from paleoml.validation.rules import Checked, Finding
 
 
 def data_hashes(configuration: Configuration) -> dict[str, str]:
@@ -25,22 +27,37 @@ def data_hashes(configuration: Configuration) -> dict[str, str]:
 
 def load_data(configuration: Configuration) -> Any:
     """The study's own reading of the input files."""
-    return _read(configuration)[0]
+    with account.reading(configuration.inputs.encoding):
+        return configuration.study.module("inputs.data").load(configuration.inputs)
 
 
 def load_and_check(configuration: Configuration) -> tuple[Any, ValidationReport]:
     """The data, and what validation found in it."""
+    data, report = read(configuration)
+    return data, completed(report, run_suite(suite_of(configuration, data)))
+
+
+def read(configuration: Configuration) -> tuple[Any, ValidationReport]:
+    """The data, and a report of how it was read that has no checks yet."""
     # Reading comes first: it refuses a wrong or oversized file sooner than hashing would.
-    data, lines = _read(configuration)
-    from paleoml.validation.engine import run_suite
-
-    report = run_suite(configuration.study.module("inputs.suite").check(data))
-    report.data = data_hashes(configuration)
-    report.inputs = configuration.portable()["inputs"]
-    report.account = lines
-    return data, report
-
-
-def _read(configuration: Configuration) -> tuple[Any, list[str]]:
     with account.reading(configuration.inputs.encoding) as lines:
-        return configuration.study.module("inputs.data").load(configuration.inputs), lines
+        data = configuration.study.module("inputs.data").load(configuration.inputs)
+    inputs = configuration.portable()["inputs"]
+    return data, ValidationReport(data=data_hashes(configuration), inputs=inputs, account=lines)
+
+
+def suite_of(configuration: Configuration, data: Any) -> list[Checked | Finding]:
+    """The study's tables and rules for this data."""
+    return list(configuration.study.module("inputs.suite").check(data))
+
+
+def run_suite(suite: list[Checked | Finding]) -> ValidationReport:
+    """Check a suite with Great Expectations, which takes seconds to import."""
+    from paleoml.validation import engine
+
+    return engine.run_suite(suite)
+
+
+def completed(report: ValidationReport, checked: ValidationReport) -> ValidationReport:
+    """The report of reading, with the checks and findings of its suite."""
+    return replace(report, checks=checked.checks, findings=checked.findings)
