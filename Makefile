@@ -12,7 +12,7 @@ INSTALLED := $(VENV)/installed
 export PATH := $(abspath $(BIN)):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: all install test test-release lint bench
+.PHONY: all install test test-release lint docs bench
 
 all: $(INSTALLED)
 	@$(BIN)/python -m paleoml run
@@ -29,6 +29,10 @@ lint: $(INSTALLED)
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
+
+docs: $(INSTALLED)
+	$(BIN)/python -m mkdocs build --quiet --strict
+	@echo "Wrote site/index.html"
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py

@@ -11,25 +11,20 @@ from typing import TYPE_CHECKING, Any
 from paleoml.errors import PaleomlError
 
 if TYPE_CHECKING:
-    from paleoml.api import (
-        compare,
-        evaluate,
-        example,
-        load,
-        predict,
-        score_estimator,
-        sync,
-        train,
-        validate,
-    )
+    from paleoml.api import evaluate, example, load, predict, score_estimator, train, validate
     from paleoml.bundle.reading import Bundle
+    from paleoml.lab import archive, choose, compare, compare_runs, diff, sync
 
 __version__ = "0.2.0"
 
 __all__ = [
     "Bundle",
     "PaleomlError",
+    "archive",
+    "choose",
     "compare",
+    "compare_runs",
+    "diff",
     "evaluate",
     "example",
     "load",
@@ -47,8 +42,8 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Bundle":
-        return import_module("paleoml.bundle.reading").Bundle
     if name in __all__:
-        return getattr(import_module("paleoml.api"), name)
+        for home in ("api", "lab", "bundle.reading"):
+            if hasattr(module := import_module(f"paleoml.{home}"), name):
+                return getattr(module, name)
     raise AttributeError(f"module 'paleoml' has no attribute {name!r}")

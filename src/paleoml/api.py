@@ -1,4 +1,4 @@
-"""The public functions. Each imports what it needs, so that none pays for the others."""
+"""The public functions that work on any files. Each imports what it needs, so that none pays for the others."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -245,23 +245,6 @@ def example(name: str, folder: Place) -> Path:
     require_empty(Path(folder))
     write_dataset(name, Path(folder))
     return Path(folder)
-
-
-def sync(*bundles: Place) -> int:
-    """Log bundles (by default, the project's) to the MLflow store, and count the new ones."""
-    from paleoml.project.layout import Project
-    from paleoml.tracking.runs import log_bundles
-
-    folders = bundles or Project.find().bundle_folders()
-    return log_bundles([load(folder) for folder in folders])
-
-
-def compare(study: str | None = None, dataset: str | None = None) -> "pd.DataFrame":
-    """The tracked runs' methods, ranked by their skill over the baseline."""
-    from paleoml.tracking.comparison import ranking
-    from paleoml.tracking.history import finished_runs
-
-    return ranking(finished_runs(study, dataset))
 
 
 @contextmanager
