@@ -14,7 +14,6 @@ from paleoml.io import account
 from paleoml.io.geo.areas import crop_to_bounds, crop_to_polygons
 from paleoml.io.geo.companions import companions, image_files
 from paleoml.io.geo.exports import write_cog
-from paleoml.io.geo.provenance import answer_tags, earlier_answer
 from paleoml.io.geo.rasters import open_scene
 
 LANDSAT = "LC08_L2SP_167073_20170628_20200903_02_T1"
@@ -365,7 +364,7 @@ def test_fill_in_one_band_masks_the_pixel(raster, tmp_path, stored, names, fill)
 
 @pytest.mark.parametrize(
     ("name", "clear", "snow"),
-    [("LC08_L1TP_167073_20170828_20170914_01_T1", 2720, 3744), ("LC81670732015240LGN00", 20480, 23552)],
+    [("LC08_L1TP_167073_01_T1", 2720, 3744), ("LC81670732015240LGN00", 20480, 23552)],
 )  # fmt: skip
 def test_snow_in_both_kinds_of_bqa(raster, tmp_path, name, clear, snow):
     quality = np.where(np.eye(12), snow, clear).astype("uint16")
@@ -418,15 +417,7 @@ def test_untagged_voids_are_not_resampled_into_pits(raster, tmp_path, tag, pixel
     assert heights[~np.isnan(heights)] == pytest.approx(300)
 
 
-def test_only_unchanged_output_counts_as_paleomls_own(raster, tmp_path):
-    image = raster(tmp_path / "image.tif", GROUND)
-    scores, sides = tmp_path / "s.tif", [tmp_path / "s_map.html", tmp_path / "s_patches.csv"]
-    for side in sides:
-        side.write_text("as written")
-    tags = answer_tags(scores, "abc", sides)
-    write_cog(scores, flat(1, 12), open_scene(image).grid, "score", nodata=0, tags=tags)
-    assert earlier_answer(scores) == [scores, *sides]
-    sides[1].write_text("with notes from the field")
-    assert earlier_answer(scores) == [scores, sides[0]]
-    assert earlier_answer(image) == earlier_answer(sides[0]) == []
-    assert len(open_scene(tmp_path).bands) == 6
+def test_an_earlier_map_in_the_folder_is_no_band(raster, tmp_path):
+    grid = open_scene(write_bands(raster, tmp_path, "layer_{}.tif", "abc", GROUND[:3])).grid
+    write_cog(tmp_path / "scores.tif", flat(1, 12), grid, "score", nodata=0)
+    assert len(open_scene(tmp_path).bands) == 3

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import rasterio
+from scipy.spatial.distance import cdist
 
 from paleoml.studies.prospecting.config import Inputs, Settings
 from paleoml.studies.prospecting.inputs.data import load
@@ -22,7 +23,7 @@ def result(data):
 
 
 def test_the_papers_points_lie_in_the_image(data):
-    assert data.used["fossil"].value_counts().to_dict() == {"no": 71, "yes": 17}
+    assert data.sites.used["fossil"].value_counts().to_dict() == {"no": 71, "yes": 17}
     assert data.sample.n_clear == 40_000
 
 
@@ -30,8 +31,8 @@ def test_the_papers_points_lie_in_the_image(data):
 def test_any_seed_reaches_the_authors_clusters(data, seed):
     clustering = cluster_pixels(data.sample.chips[:, 1, 1].T, 8, seed=seed)
     assert clustering.wcss == pytest.approx(AUTHORS_WCSS, rel=0.001)
-    sites = data.chips[:, 1, 1, data.used["fossil"] == "yes"].T
-    target = np.bincount(clustering.assign(sites)).argmax()
+    sites = data.chips[:, 1, 1, data.sites.used["fossil"] == "yes"].T
+    target = np.bincount(cdist(sites, clustering.centres).argmin(axis=1)).argmax()
     assert 0.044 <= np.mean(clustering.labels == target) <= 0.046
 
 
@@ -58,8 +59,14 @@ def test_infrared_bands_matter_most(result):
 
 def test_held_out_sites_are_reached_sooner_than_by_kmeans(result):
     assert result.metrics["sites_found_by_kmeans"] == 10
-    assert result.metrics["sites_found"] >= 11
+    assert result.metrics["sites_found"] == 11
+    assert result.guessing.beaten
     sites = result.tables["sites"]
     assert (
         sites["held_out_area_percent"].median() < sites["kmeans_held_out_area_percent"].median() / 2
     )
+
+
+def test_a_patch_that_holds_a_site_is_at_no_distance_from_it(result):
+    (patch,) = result.tables["patches"].query("finds_inside.str.contains('GPL-11')").itertuples()
+    assert (patch.nearest_site_m, patch.new_ground) == (0, False)

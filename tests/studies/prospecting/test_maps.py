@@ -13,16 +13,23 @@ from scipy.spatial.distance import cdist
 from paleoml.core import parallel
 from paleoml.io.geo import scenes
 from paleoml.io.geo.vectors import read_vectors
-from paleoml.studies.prospecting import mapping, patches
+from paleoml.studies.prospecting import mapping, planning
 from paleoml.studies.prospecting.config import Settings
-from paleoml.studies.prospecting.fitting import fit
+from paleoml.studies.prospecting.fitting import Trainer
 from paleoml.studies.prospecting.inputs.sampling import sample_scene
-from paleoml.studies.prospecting.methods.descriptors import describe
+from paleoml.studies.prospecting.outputs.maps import label_spots
+
+NOWHERE = np.empty(0, dtype=int)
 
 
 @pytest.fixture(scope="module")
-def fitted(loaded):
-    return fit(loaded, Settings(method="ensemble", grid={"kmeans": {"seed": [0]}}))
+def trainer(loaded):
+    return Trainer.of(loaded, Settings(method="ensemble", grid={"kmeans": {"seed": [0]}}))
+
+
+@pytest.fixture(scope="module")
+def model(trainer, loaded):
+    return trainer.model(trainer.cells[0], loaded, None)
 
 
 def band(path):
@@ -30,28 +37,29 @@ def band(path):
         return source.read(1)
 
 
-def test_strips_and_tiles_leave_no_seams(loaded, fitted, monkeypatch):
-    clusters = fitted.clusters.fit(fitted.folds.is_site)
-    whole = mapping.map_scene(loaded.scene, fitted.model, clusters)
+def test_strips_and_tiles_leave_no_seams(loaded, trainer, model, monkeypatch):
+    clusters = trainer.clusters(trainer.cells[-1])
+    whole = mapping.map_scene(loaded.scene, model, clusters)
     monkeypatch.setattr(scenes, "STRIP_PIXELS", 7000)
     monkeypatch.setattr(mapping, "_TILE_COLUMNS", 50)
     scene = replace(loaded.scene, bands=[replace(b, block_rows=8) for b in loaded.scene.bands])
     assert len(scene.strips()) == 5
     with parallel.workers(2):
-        parts = mapping.map_scene(scene, fitted.model, clusters)
+        parts = mapping.map_scene(scene, model, clusters)
     assert np.abs(parts.scores.astype(int) - whole.scores).max() <= 1
     assert np.array_equal(parts.preview, whole.preview, equal_nan=True)
-    distances = cdist(fitted.spectra.sample.T, clusters.centres, "sqeuclidean")
+    distances = cdist(trainer.spectra.sample.T, clusters.centres, "sqeuclidean")
     assert parts.wcss == pytest.approx(distances.min(axis=1).sum(), rel=1e-5)
     sizes = np.bincount(parts.clusters.ravel())[1:]
     assert sizes == pytest.approx(np.bincount(distances.argmin(axis=1)), abs=1)
 
 
-def test_the_map_gives_sites_the_scores_that_validation_saw(loaded, fitted):
-    scores = mapping.map_scene(loaded.scene, fitted.model).scores / mapping.TOP_SCORE
-    descriptors = describe(loaded.chips, fitted.model.bands, (30, 30))[:, 0, 0]
-    rows, columns = loaded.used[["row", "column"]].to_numpy().astype(int).T
-    assert scores[rows, columns] == pytest.approx(fitted.model.scorer.score(descriptors), abs=3e-5)
+def test_the_map_gives_sites_the_scores_that_validation_saw(loaded, model):
+    scores = mapping.map_scene(loaded.scene, model).scores / mapping.TOP_SCORE
+    rows, columns = loaded.places[["row", "column"]].to_numpy().astype(int).T
+    assert scores[rows, columns] == pytest.approx(
+        model.score_chips(loaded.chips, (30, 30)), abs=3e-5
+    )
 
 
 def test_a_sample_is_clear_and_representative(loaded):
@@ -63,21 +71,23 @@ def test_a_sample_is_clear_and_representative(loaded):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_patches_are_the_connected_best_pixels(loaded, seed, monkeypatch):
-    monkeypatch.setattr(patches, "_CHUNK_PIXELS", 100)
+    monkeypatch.setattr(planning, "_CHUNK_PIXELS", 100)
     scores = np.random.default_rng(seed).integers(0, 50, (30, 40), dtype="uint16")
     best = np.zeros(scores.size, dtype=bool)
     best[np.argsort(-scores.ravel().astype(int), kind="stable")[:400]] = True
     labels, count = ndimage.label(best.reshape(scores.shape), np.ones((3, 3)))
     grid = replace(loaded.scene.grid, height=30, width=40)
-    sites = pd.DataFrame(grid.lonlat([[0, 0]]), columns=["lon", "lat"]).assign(name="corner")
-    plan = patches.plan_survey(scores, grid, 36, sites)
+    sites = pd.DataFrame(grid.lonlat([[-1, -1]]), columns=["lon", "lat"])
+    sites = sites.assign(name="corner", fossil="yes")
+    plan = planning.plan_survey(scores, grid, 36, sites, NOWHERE)
     columns, rows = plan.waypoints.astype(int).T
     own = labels[rows, columns]
     assert sorted(own) == list(range(1, count + 1))
     assert plan.table["area_ha"].tolist() == pytest.approx(0.09 * np.bincount(labels.ravel())[own])
     assert (scores[rows, columns] == ndimage.maximum(scores, labels, own)).all()
     assert plan.table["priority"].is_monotonic_decreasing
-    expected_m = 30 * np.hypot(*plan.waypoints.T)
+    to_corners = np.hypot(*np.mgrid[1:31, 1:41])
+    expected_m = 30 * ndimage.minimum(to_corners, labels, own)
     assert plan.table["nearest_site_m"].tolist() == pytest.approx(expected_m, rel=0.01, abs=1)
 
 
@@ -85,10 +95,10 @@ def test_a_small_plan_takes_a_whole_outcrop_before_scattered_pixels(loaded):
     scores = np.full((170, 170), 1000, "uint16")
     scores[::20, ::20] = 61_000
     scores[5:10, 5:11] = 60_000
-    sites = pd.DataFrame({"name": ["A"], "lon": [32.0], "lat": [-18.0]})
+    sites = pd.DataFrame({"name": ["A"], "lon": [32.0], "lat": [-18.0], "fossil": ["yes"]})
     scores[100:] = 0
     scores[90:100] = 2000
-    plan = patches.plan_survey(scores, loaded.scene.grid, 32 * 0.09, sites)
+    plan = planning.plan_survey(scores, loaded.scene.grid, 32 * 0.09, sites, NOWHERE)
     assert plan.table["area_ha"].iloc[0] == pytest.approx(30 * 0.09)
     assert plan.table["cumulative_ha"].iloc[-1] == pytest.approx(32 * 0.09)
 
@@ -141,6 +151,40 @@ def test_a_sites_name_stays_text(trained):
     assert pd.read_csv(folder / "patches.csv")["nearest_site"].str.startswith("'=1+1").all()
     assert "&lt;script&gt;" in read_vectors(folder / "patches.kml").points[0][2]["description"]
     assert "<script>throw" not in (folder / "map.html").read_text(encoding="utf-8")
+
+
+def test_patches_name_what_was_searched_in_them_and_new_ground_comes_first(loaded):
+    scores, grid = np.ones((170, 170), "uint16"), loaded.scene.grid
+    for rank, left in enumerate((10, 40, 70)):
+        scores[10:20, left : left + 10] = 60_000 - 1000 * rank
+    places = pd.DataFrame(grid.lonlat([[19.5, 19.5], [12, 12], [45, 15]]), columns=["lon", "lat"])
+    places = places.assign(name=["A", "B", "C"], fossil=["yes", "no", "no"])
+    table = planning.plan_survey(scores, grid, 27, places, NOWHERE).table
+    assert table["new_ground"].tolist() == [True, False, False]
+    assert table["finds_inside"].tolist() == ["", "A", ""]
+    assert table["empty_searches_inside"].tolist() == ["", "B", "C"]
+    assert table["nearest_site_m"].tolist() == pytest.approx([1515, 0, 615], rel=0.005)
+
+
+def test_labels_of_crowded_waypoints_do_not_collide():
+    marks, box = (
+        np.random.default_rng(0).uniform(0, 15, (10, 2)) + np.array([200, 0]),
+        np.array([16, 12]),
+    )
+    spots = label_spots(marks, box, np.array([250, 250]))
+    assert (np.abs(spots[:, None] - spots) < box).all(axis=2).sum() == 10
+    assert ((spots >= box / 2) & (spots <= 250 - box / 2)).all()
+
+
+def test_a_phone_shows_the_position_of_a_chosen_patch(trained, browser_page):
+    page = browser_page
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto((trained.folder / "survey/map.html").as_uri())
+    page.locator("#list button").nth(20).click()
+    patch, box = trained.table("patches").iloc[20], page.locator("#details").bounding_box()
+    assert f"lat {patch['lat']:.5f}, lon {patch['lon']:.5f}" in page.inner_text("#details")
+    assert 0 <= box["y"] <= 667 - box["height"]
+    assert 0 <= box["x"] <= 375 - box["width"]
 
 
 def test_the_map_zooms_pans_and_answers_offline(trained, browser_page):

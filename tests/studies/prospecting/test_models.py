@@ -3,31 +3,33 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
-from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
-from paleoml.studies.prospecting import evaluation
+from paleoml.modelling.cells import Cell
+from paleoml.modelling.search import choose
+from paleoml.studies.prospecting import comparison
+from paleoml.studies.prospecting.comparison import compare, site_folds
 from paleoml.studies.prospecting.config import Settings
-from paleoml.studies.prospecting.confusion import measures, near_target
-from paleoml.studies.prospecting.evaluation import Folds, choose, evaluate
-from paleoml.studies.prospecting.fitting import fit
-from paleoml.studies.prospecting.gain import wilson_interval
-from paleoml.studies.prospecting.importance import band_importance
+from paleoml.studies.prospecting.fitting import Trainer
+from paleoml.studies.prospecting.measures import against_random_ground, ranking_skill
 from paleoml.studies.prospecting.methods.classifier import SiteClassifier, ridge_logistic
-from paleoml.studies.prospecting.methods.clustering import cluster_pixels
+from paleoml.studies.prospecting.methods.clustering import TargetCluster, cluster_pixels
 from paleoml.studies.prospecting.methods.descriptors import describe, terrain
+from paleoml.studies.prospecting.methods.importance import band_importance
+from paleoml.studies.prospecting.paper import confusion_measures, near_target
 
 QUICK = {"grid": {"kmeans": {"seed": [0]}, "logistic": {"penalty": 15}, "kernel": {"width": 2}}}
 
 
 @pytest.fixture(scope="module")
-def fitted(loaded):
-    return fit(loaded, Settings(**QUICK))
+def trainer(loaded):
+    return Trainer.of(loaded, Settings(**QUICK))
 
 
-def test_scikit_learn_conventions():
-    check_estimator(SiteClassifier(), on_skip=None)
+@pytest.mark.parametrize("estimator", [SiteClassifier(), TargetCluster()])
+def test_scikit_learn_conventions(estimator):
+    check_estimator(estimator, on_skip=None)
 
 
 @pytest.mark.parametrize("penalty", [0.01, 15])
@@ -90,7 +92,7 @@ def test_slope_and_aspect_of_planes():
 
 def test_the_measures_of_the_papers_table():
     is_site = np.repeat([True, False, True, False], [15, 12, 2, 62])
-    found = measures(is_site, np.arange(91) < 27)
+    found = confusion_measures(is_site, np.arange(91) < 27)
     names = ("accuracy", "sensitivity", "specificity", "precision", "negative_predictive_value")
     expected = [0.846, 0.8824, 0.8378, 0.5556, 0.9688]
     assert [found[name] for name in names] == pytest.approx(expected, abs=2e-4)
@@ -103,58 +105,57 @@ def test_the_matching_rule_measures_to_the_pixels_edge():
     assert near_target(clusters, 1, points, (30, 30), 30).tolist() == [1, 1, 0, 1, 0, 1]
 
 
-def test_the_interval_is_wilsons():
-    expected = binomtest(10, 17).proportion_ci(method="wilson")
-    assert wilson_interval(10 / 17, 17) == pytest.approx(tuple(expected))
-
-
 @pytest.mark.parametrize("n_sites", [10, 60])
 def test_folds_test_each_site_once_and_withhold_all_within_the_buffer(n_sites):
     metres = np.random.default_rng(0).uniform(0, 3000, (100, 2))
-    is_site = np.arange(100) < n_sites
-    folds = Folds.around(metres / 111_195, is_site, ~is_site, buffer_m=250)
-    assert (folds.tested.sum(axis=0) == is_site).all()
+    folds = site_folds(metres / 111_195, np.arange(100) < n_sites, buffer_m=250)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(n_sites))
     is_near = np.linalg.norm(metres[:, None] - metres, axis=2) <= 250
-    assert (folds.withheld == (folds.tested @ is_near)).all()
+    for train, test in folds:
+        assert train.tolist() == np.flatnonzero(~is_near[test].any(axis=0)).tolist()
 
 
-def test_the_first_candidate_gives_way_only_to_a_clear_lead():
-    first = np.array([0.02, 0.3, 0.01, 0.1, 0.05, 0.2])
-    assert choose(np.stack([first, first * [0.01, 2, 2, 0.5, 2, 0.5]])) == 0
-    assert choose(np.stack([first, first * 0.8, first * 0.5])) == 2
+def test_nested_scores_equal_a_plain_nested_loop(trainer, loaded, monkeypatch):
+    monkeypatch.setattr(comparison, "_CLEAR_LEAD", 0)  # so that the choice varies between folds
+    monkeypatch.setattr(comparison, "_CHOOSING_PIXELS", None)
+    cells = [Cell("logistic", {"penalty": penalty}) for penalty in (0.3, 3)]
+    lonlat, pixels = loaded.places[["lon", "lat"]].to_numpy(), trainer.descriptors
+    folds = site_folds(lonlat, trainer.is_site, 250)
 
-
-def test_nested_scores_equal_a_plain_nested_loop(fitted, monkeypatch):
-    monkeypatch.setattr(evaluation, "_CLEAR_LEAD", 0)  # so that the choice varies between folds
-    monkeypatch.setattr(evaluation, "_CHOOSING_PIXELS", None)
-    folds, first = fitted.folds, fitted.candidates[1]
-    cells = [replace(first, non_locality_weight=weight) for weight in (0.2, 0.35, 0.5)]
-    sites, withheld = np.flatnonzero(folds.is_site), folds.withheld
-
-    def share(cell, known, site):
-        scorer = cell.fit(known & folds.is_site, known & folds.is_non_locality)
-        own = cell.rank(scorer, cell.pixels.places[:, [site]])
-        return (cell.rank(scorer, cell.pixels.sample) >= own - 1e-6).mean()
+    def share(cell, rows, site):
+        rank = trainer.fit(cell, rows).decision_function
+        return (rank(pixels.sample.T) >= rank(pixels.places[:, site].T) - 1e-6).mean()
 
     expected, choices = [], set()
-    for site, out in zip(sites, withheld, strict=True):
+    for train, test in folds:
         inner = [
-            (other, hidden) for other, hidden in zip(sites, withheld, strict=True) if not out[other]
+            [share(cell, np.intersect1d(train, other.train), other.test) for cell in cells]
+            for other in folds
+            if other.test[0] in train
         ]
-        best = choose(
-            np.array([[share(c, ~out & ~hidden, s) for s, hidden in inner] for c in cells])
-        )
-        expected.append(share(cells[best], ~out, site))
+        best = choose(ranking_skill(np.array(inner)))
+        expected.append(share(cells[best], train, test))
         choices.add(best)
     assert len(choices) > 1
-    assert evaluate(cells, 3, folds).nested == pytest.approx(expected, abs=1e-4)
+    assert compare(replace(trainer, cells=cells), lonlat).nested == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
-def test_sites_on_random_ground_score_at_chance(loaded):
+def test_sites_on_random_ground_score_at_chance(trainer, loaded):
     """Each site gets the pixels of a random place, so nothing can be learned."""
-    shares = []
-    for start in range(0, 400, 100):
-        chips = loaded.sample.chips[..., -start - 1 - len(loaded.used) : -start - 1]
-        shares += fit(replace(loaded, chips=chips), Settings(**QUICK)).evaluation.nested.tolist()
-    assert 0.35 < np.mean(shares) < 0.7
-    assert np.mean(np.array(shares) <= 0.05) < 0.15
+    lonlat, pixels, shares = loaded.places[["lon", "lat"]].to_numpy(), trainer.descriptors, []
+    for start in range(4000, 6000, 100):
+        shuffled = replace(pixels, places=pixels.sample[:, start : start + len(lonlat)])
+        found = compare(replace(trainer, cells=trainer.cells[:1], descriptors=shuffled), lonlat)
+        shares.append((found.nested, found.guessing.beaten))
+    nested = np.concatenate([nested for nested, _ in shares])
+    assert nested.mean() == pytest.approx(0.5, abs=0.08)
+    assert (nested <= 0.05).mean() < 0.1
+    assert sum(beaten for _, beaten in shares) <= 1
+
+
+def test_one_rich_locality_does_not_beat_guessing():
+    shares = np.array([0.002] * 38 + [0.4, 0.7])
+    assert against_random_ground(shares, np.arange(40)).beaten
+    assert not against_random_ground(shares, np.array([0] * 38 + [1, 2])).beaten

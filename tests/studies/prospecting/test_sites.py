@@ -95,7 +95,7 @@ FILES = {
 
 
 def assert_the_three_sites(image, path, **options):
-    sites = load(Inputs(image=image, sites=path, **options)).sites
+    sites = load(Inputs(image=image, sites=path, **options)).sites.table
     assert sites[["name", "fossil"]].to_numpy().tolist() == [
         ["A", "yes"],
         ["B", "yes"],

@@ -8,7 +8,7 @@ import html
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -17,10 +17,12 @@ import numpy as np
 import pandas as pd
 import rasterio
 from numpy.typing import NDArray
+from rasterio.crs import CRS
+from rasterio.warp import transform_geom
 
 from paleoml.core import parallel
-from paleoml.io.geo.grids import Grid
-from paleoml.io.geo.provenance import SOFTWARE
+from paleoml.io.geo.grids import WGS84, Grid, reproject
+from paleoml.io.geo.layers import SOFTWARE
 
 #: Polygons, each an outer ring and then its holes, each ring an array of (x, y) rows.
 Outline = list[list[NDArray[np.float64]]]
@@ -68,61 +70,80 @@ def write_cog(
 
 
 def outlines_in_wgs84(outlines: Sequence[Outline], grid: Grid) -> list[Outline]:
-    """Move outlines from pixel positions to degrees, with outer rings anticlockwise."""
+    """Move outlines from pixel positions to degrees, as RFC 7946 asks.
+
+    Outer rings run anticlockwise, and a polygon that crosses 180° is cut in two there.
+    """
     rings = [ring for outline in outlines for polygon in outline for ring in polygon]
+    if not rings:
+        return []
     ends = np.cumsum([len(ring) for ring in rings])
-    moved = iter(np.split(grid.lonlat(np.vstack(rings)).round(7), ends))
+    moved = iter(np.split(grid.lonlat(np.vstack(rings)), ends))
     return [
         [
-            [_wound(next(moved), is_outer=at == 0) for at in range(len(polygon))]
+            [_wound(ring.round(7), is_outer=at == 0) for at, ring in enumerate(part)]
             for polygon in outline
+            for part in _cut_at_180([next(moved) for _ in polygon])
         ]
         for outline in outlines
     ]
 
 
+def outline_text(outline: Outline) -> str:
+    """An outline as well-known text (WKT), which a GIS reads from a table."""
+
+    def bracketed(parts: Iterable[str]) -> str:
+        return f"({','.join(parts)})"
+
+    return "MULTIPOLYGON " + bracketed(
+        bracketed(bracketed(f"{x:.6f} {y:.6f}" for x, y in ring.tolist()) for ring in polygon)
+        for polygon in outline
+    )
+
+
 def write_geojson(path: Path, places: pd.DataFrame, outlines: Sequence[Outline]) -> None:
     """Write each place's outline, with its row as the properties."""
+    rows = places.astype(object).where(places.notna(), None).to_dict("records")
     features = [
         {
             "type": "Feature",
             "properties": properties,
             "geometry": {"type": "MultiPolygon", "coordinates": outline},
         }
-        for properties, outline in zip(places.to_dict("records"), outlines, strict=True)
+        for properties, outline in zip(rows, outlines, strict=True)
     ]
     collection = {"type": "FeatureCollection", "features": features}
     path.write_text(json.dumps(collection, default=np.ndarray.tolist), encoding="utf-8")
 
 
-def write_gpx(path: Path, places: pd.DataFrame, descriptions: Sequence[str]) -> None:
-    """Write a waypoint for each place."""
+def write_gpx(path: Path, places: pd.DataFrame, outlines: Sequence[Outline], about: str) -> None:
+    """Write a waypoint for each place, with its ``description``. `about` describes the file."""
     root = Element(
         "gpx", version="1.1", creator="paleoml", xmlns="http://www.topografix.com/GPX/1/1"
     )
-    for place, description in zip(places.itertuples(), descriptions, strict=True):
+    _add(root, "metadata/desc", about)
+    for place, outline in zip(places.itertuples(), outlines, strict=True):
         point = SubElement(root, "wpt", lat=f"{place.lat:.6f}", lon=f"{place.lon:.6f}")
         _add(point, "name", place.name)
-        _add(point, "desc", description)
+        _add(point, "desc", place.description)
+        extension = SubElement(SubElement(point, "extensions"), "outline", xmlns="urn:paleoml")
+        extension.text = outline_text(outline)
     _write_xml(path, root)
 
 
-def write_kml(
-    path: Path, places: pd.DataFrame, descriptions: Sequence[str], outlines: Sequence[Outline]
-) -> None:
-    """Write a pin and an outline for each place."""
+def write_kml(path: Path, places: pd.DataFrame, outlines: Sequence[Outline], about: str) -> None:
+    """Write a pin and an outline for each place, as `write_gpx` does."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
+    # Viewers show a description as HTML, so it is escaped once more than XML needs.
+    _add(document, "description", html.escape(about))
     style = SubElement(document, "Style", id="patch")
     _add(style, "LineStyle/color", "ff009fe6")
     _add(style, "PolyStyle/color", "55009fe6")
-    for place, description, outline in zip(
-        places.itertuples(), descriptions, outlines, strict=True
-    ):
+    for place, outline in zip(places.itertuples(), outlines, strict=True):
         mark = SubElement(document, "Placemark")
         _add(mark, "name", place.name)
-        # Viewers show a description as HTML, so it is escaped once more than XML needs.
-        _add(mark, "description", html.escape(description))
+        _add(mark, "description", html.escape(place.description))
         _add(mark, "styleUrl", "#patch")
         geometry = SubElement(mark, "MultiGeometry")
         _add(geometry, "Point/coordinates", f"{place.lon:.6f},{place.lat:.6f}")
@@ -133,6 +154,17 @@ def write_kml(
                 text = " ".join(f"{lon:.7f},{lat:.7f}" for lon, lat in ring.tolist())
                 _add(polygon, f"{side}/LinearRing/coordinates", text)
     _write_xml(path, root)
+
+
+def _cut_at_180(polygon: list[NDArray[np.float64]]) -> Outline:
+    if np.ptp(polygon[0][:, 0]) < 180:
+        return [polygon]
+    # GDAL cuts a polygon when it comes from a map in which it is whole.
+    pacific = CRS.from_dict(proj="eqc", lon_0=180, datum="WGS84")
+    rings = [reproject(ring, WGS84, pacific).tolist() for ring in polygon]
+    cut = transform_geom(pacific, WGS84, {"type": "MultiPolygon", "coordinates": [rings]})
+    parts = cut["coordinates"] if cut["type"] == "MultiPolygon" else [cut["coordinates"]]
+    return [[np.array(ring) for ring in part] for part in parts]
 
 
 def _wound(ring: NDArray[np.float64], is_outer: bool) -> NDArray[np.float64]:

@@ -107,11 +107,17 @@ class Grid:
 
     def pixels(self, points: ArrayLike, crs: CRS | None = None) -> NDArray[np.float64]:
         """Fractional (column, row) of points given in `crs`, by default the grid's own."""
-        return _apply(~self.transform, reproject(points, crs or self.crs, self.crs))
+        moved = reproject(points, crs or self.crs, self.crs)
+        if self.crs.is_geographic:  # an image may run on past 180°
+            middle = self.coordinates([self.width / 2, self.height / 2])[0, 0]
+            moved[:, 0] = _wrapped(moved[:, 0], middle)
+        return _apply(~self.transform, moved)
 
     def lonlat(self, pixels: ArrayLike) -> NDArray[np.float64]:
         """WGS84 (lon, lat) of (column, row) positions."""
-        return reproject(self.coordinates(pixels), self.crs, WGS84)
+        lonlat = reproject(self.coordinates(pixels), self.crs, WGS84)
+        lonlat[:, 0] = _wrapped(lonlat[:, 0], 0)
+        return lonlat
 
     def contains(self, pixels: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which (column, row) positions lie on the grid."""
@@ -137,7 +143,7 @@ class Grid:
     def describe_extent(self) -> str:
         """The grid's extent in words, for messages."""
         lon, lat = self.lonlat(self.corners).T
-        text = f"lon {lon.min():.4f} to {lon.max():.4f}, lat {lat.min():.4f} to {lat.max():.4f}"
+        text = f"lon {lon[0]:.5f} to {lon[-1]:.5f}, lat {lat.min():.5f} to {lat.max():.5f}"
         if self.crs.is_geographic:
             return text
         x, y = self.coordinates(self.corners).T
@@ -150,6 +156,11 @@ class Grid:
     def crs_name(self) -> str:
         """The CRS's code, such as ``EPSG:32636``."""
         return ":".join(self.crs.to_authority() or ["the image's CRS"])
+
+
+def _wrapped(lon: NDArray[np.float64], middle: float) -> NDArray[np.float64]:
+    """The same longitudes, within 180° of `middle`."""
+    return lon + 360 * (lon < middle - 180) - 360 * (lon > middle + 180)
 
 
 def _apply(transform: Affine, points: ArrayLike) -> NDArray[np.float64]:

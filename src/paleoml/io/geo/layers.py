@@ -11,7 +11,9 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.geo.companions import DRIVERS
 from paleoml.io.geo.grids import Grid
-from paleoml.io.geo.provenance import SOFTWARE
+
+#: The tag on every raster that paleoml writes, so that none is taken for a band of a scene.
+SOFTWARE = {"TIFFTAG_SOFTWARE": "paleoml"}
 
 
 class UnplacedError(PaleomlError):

@@ -25,6 +25,7 @@ COLUMNS = {
 
 Coordinates = NDArray[np.float64]
 
+_POSITION = r"\d[.,]\d{3,}\D+\d+[.,]\d{3,}|\d ?[°º] ?\d|\d{6}\D+\d{7}"
 _FALSE_NORTHING = np.array([0, 10_000_000])
 
 
@@ -77,13 +78,18 @@ def read_points(
     column = table.role(COLUMNS["name"], columns)
     numbered = "point " + table.cells.index.to_series().astype("str")
     names = table.text(column).fillna(numbered) if column else numbered
+    # Names go into shared reports, and an app may name a pin by its position.
+    names = names.mask(names.str.contains(_POSITION), numbered)
     return Points(table, names, coordinates, crs or stated)
 
 
 def _from_vectors(path: Path) -> tuple[Table, Coordinates, CRS]:
     found = vectors.read_vectors(path)
     if not found.points:
-        raise PaleomlError(f"{path.name} holds no points. Mark each site with a waypoint or pin.")
+        raise PaleomlError(
+            f"{path.name} holds no points. Mark each site with a waypoint or pin, and give "
+            "tracks and searched polygons to --walked."
+        )
     records = [
         {
             key: " ".join(str(value).split())
@@ -94,8 +100,11 @@ def _from_vectors(path: Path) -> tuple[Table, Coordinates, CRS]:
     ]
     cells = pd.DataFrame(records, index=range(1, len(records) + 1), dtype="str").fillna("")
     table = Table(path.name, cells.astype("category"))
-    if found.polygons:
-        account.record(f"{path.name}: left out {len(found.polygons)} polygons; sites are points.")
+    if found.polygons or found.lines:
+        account.record(
+            f"{path.name}: left out {len(found.lines)} tracks and {len(found.polygons)} polygons, "
+            "since sites are points. If that ground was searched, also give the file to --walked."
+        )
     return table, np.array([point[:2] for point in found.points]), found.crs
 
 

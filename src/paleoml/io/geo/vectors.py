@@ -1,6 +1,7 @@
-"""Read points and polygons from GeoJSON, GPX, KML and KMZ files."""
+"""Read points, lines and polygons from GeoJSON, GPX, KML and KMZ files."""
 
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,15 +25,16 @@ Rings = list[NDArray[np.float64]]
 
 @dataclass
 class Vectors:
-    """A file's points, each as (x, y, properties), and its polygons, each as its rings."""
+    """A file's points, each as (x, y, properties), its lines, and its polygons as their rings."""
 
     crs: CRS = WGS84
     points: list[tuple[float, float, dict[str, Any]]] = field(default_factory=list)
+    lines: list[NDArray[np.float64]] = field(default_factory=list)
     polygons: list[Rings] = field(default_factory=list)
 
 
 def read_vectors(path: Path) -> Vectors:
-    """Read the points and polygons of a file. Lines and tracks are left out."""
+    """Read the points, the lines or tracks, and the polygons of a file."""
     if not path.is_file():
         raise PaleomlError(f"There is no file {path}. Check its name and folder.")
     kind = FORMATS.get(path.suffix.lower())
@@ -79,27 +81,61 @@ def _geojson(document: dict[str, Any]) -> Vectors:
 
 def _add_geometry(found: Vectors, geometry: dict[str, Any], properties: dict[str, Any]) -> None:
     kind = str(geometry.get("type")).strip().lower()
+    if geometry.get("coordinates") == [] and kind != "point":
+        return
     coordinates = geometry.get("coordinates") or [np.nan, np.nan]
     for part in coordinates if kind.startswith("multi") else [coordinates]:
         match kind.removeprefix("multi"):
             case "point":
                 found.points.append((float(part[0]), float(part[1]), properties))
+            case "linestring":
+                found.lines.append(np.array(part, dtype=float)[:, :2])
             case "polygon":
                 found.polygons.append([np.array(ring, dtype=float)[:, :2] for ring in part])
             case "geometrycollection":
                 for member in geometry["geometries"]:
                     _add_geometry(found, member, properties)
-            case unknown if unknown != "linestring":
+            case _:
                 raise ValueError(f"a geometry has the type {geometry.get('type')!r}")
 
 
-def _gpx(root: Element) -> Vectors:
-    return Vectors(
-        points=[
-            (float(point.attrib["lon"]), float(point.attrib["lat"]), _leaves(point.iter()))
-            for point in root.iterfind(".//{*}wpt")
+def parse_polygons(text: str) -> list[Rings]:
+    """Read a polygon or several from well-known text (WKT).
+
+    >>> [len(rings) for rings in parse_polygons("MULTIPOLYGON (((0 0, 1 0, 1 1, 0 0)))")]
+    [1]
+    """
+    found = re.fullmatch(r"(MULTI)?POLYGON[ ZM]*([-+.,()\d\seE]+)", text.strip(), re.IGNORECASE)
+    if found is None:
+        raise ValueError("an outline is not a polygon")
+    bodies = re.findall(r"\(\s*\([^()]*\)(?:\s*,\s*\([^()]*\))*\s*\)", found[2])
+    if not bodies or found[2].count("(") != found[2].count(")"):
+        raise ValueError("an outline is cut short")
+    return [
+        [
+            np.array([pair.split() for pair in ring.split(",")], dtype=float)[:, [0, 1]]
+            for ring in re.findall(r"\(([^()]*)\)", body)
         ]
-    )
+        for body in bodies
+    ]
+
+
+def _gpx(root: Element) -> Vectors:
+    def position(point: Element) -> tuple[float, float]:
+        return float(point.attrib["lon"]), float(point.attrib["lat"])
+
+    found = Vectors()
+    for point in root.iterfind(".//{*}wpt"):
+        properties = _leaves(point.iter())
+        # GPX has no polygons, so paleoml's waypoints carry their patch's outline.
+        if outline := properties.pop("outline", None):
+            found.polygons += parse_polygons(outline)
+        found.points.append((*position(point), properties))
+    for line, vertex in (("trkseg", "trkpt"), ("rte", "rtept")):
+        for part in root.iterfind(f".//{{*}}{line}"):
+            if vertices := [position(point) for point in part.iterfind(f"{{*}}{vertex}")]:
+                found.lines.append(np.array(vertices))
+    return found
 
 
 def _kml(root: Element) -> Vectors:
@@ -116,6 +152,10 @@ def _kml(root: Element) -> Vectors:
         for point in mark.iterfind(".//{*}Point/{*}coordinates"):
             lon, lat = _kml_coordinates(point)[0]
             found.points.append((float(lon), float(lat), properties))
+        found.lines += map(_kml_coordinates, mark.iterfind(".//{*}LineString/{*}coordinates"))
+        for track in mark.iterfind(".//{*}Track"):
+            if steps := [(step.text or "").split()[:2] for step in track.iterfind("{*}coord")]:
+                found.lines.append(np.array(steps, dtype=float))
         for polygon in mark.iterfind(".//{*}Polygon"):
             found.polygons.append(
                 list(map(_kml_coordinates, polygon.iterfind(".//{*}coordinates")))

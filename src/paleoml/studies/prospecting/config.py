@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 
@@ -51,16 +51,31 @@ class ImageOptions(Section):
         return ",".join(map(str, bounds)) if isinstance(bounds, list | tuple) else bounds
 
 
+class WalkedOptions(Section):
+    """The ground that has been searched, which no plan offers again."""
+
+    walked: list[Path] = Field(
+        default=[], description="Ground already searched: GPX tracks, polygons or a patch file."
+    )
+    walked_m: float = Field(
+        default=30, ge=0, le=500, description="How far to each side of a track was searched."
+    )
+
+
 class _Files(BaseInputs):
     image: Path = Field(description="A stacked GeoTIFF, or a Landsat or Sentinel-2 folder.")
-    sites: Path = Field(description="Known sites: CSV, Excel, GeoJSON, GPX or KML.")
+    sites: Path | None = Field(
+        default=None,
+        description="Known sites: CSV, Excel, GeoJSON, GPX or KML. Without them, plan a scouting "
+        "of the image's clusters.",
+    )
     sites_crs: str | None = Field(
         default=None, description="The sites' CRS, if neither WGS84 nor the image's: EPSG:32736."
     )
     sheet: str | None = Field(default=None, description="The workbook's sheet with the sites.")
 
 
-class Inputs(ImageOptions, _Files):
+class Inputs(WalkedOptions, ImageOptions, _Files):
     """An image, and the places in it that have been searched."""
 
 
@@ -120,10 +135,27 @@ class Settings(BaseSettings):
     non_locality_weight: float = Field(
         default=0.25, ge=0, lt=1, description="The non-localities' share of the negative weight."
     )
+    target_cluster: int | None = Field(
+        default=None, ge=1, description="Plan for this k-means cluster, whatever the sites say."
+    )
+    scouting_stops: int = Field(
+        default=3, ge=1, le=50, description="Waypoints in each cluster, when there are no sites."
+    )
     grid: Grids = Grids()
 
+    @model_validator(mode="after")
+    def _check_target(self) -> "Settings":
+        k = self.grid.kmeans.k[0]
+        if self.target_cluster and self.target_cluster > k:
+            raise ValueError(
+                f"target_cluster is {self.target_cluster}, but there are {k} clusters."
+            )
+        if self.target_cluster and self.method not in ("auto", "kmeans"):
+            raise ValueError(f"target_cluster is for kmeans, not for the method {self.method}.")
+        return self
 
-class PredictOptions(ImageOptions, BasePredictOptions):
+
+class PredictOptions(WalkedOptions, ImageOptions, BasePredictOptions):
     """How to read a new image, and whether to plan a survey of it."""
 
     survey_ha: float | None = Field(

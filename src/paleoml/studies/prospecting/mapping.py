@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -65,6 +66,14 @@ class SceneMap:
         """Write the scores as a cloud-optimised GeoTIFF."""
         write_cog(path, self.scores, self.grid, "score", nodata=0, scale=1 / TOP_SCORE, tags=tags)
 
+    def write_clusters(self, path: Path, tags: dict[str, str] | None = None) -> None:
+        """Write the clusters as a cloud-optimised GeoTIFF."""
+        write_cog(path, self.clusters, self.grid, "cluster", nodata=0, tags=tags)
+
+    def clusters_at(self, places: pd.DataFrame) -> NDArray[np.uint8]:
+        """The cluster at each ``row`` and ``column``."""
+        return self.clusters[places["row"].to_numpy(int), places["column"].to_numpy(int)]
+
 
 def map_scene(
     scene: Scene, model: ProspectingModel, clusters: ClusterScorer | None = None
@@ -114,7 +123,7 @@ def _map_strip(
         if not clear[tile].any():
             continue
         values = block.values(*(slice(side.start, side.stop + 2 * halo) for side in tile))
-        own = values[:n_bands, halo : -halo or None, halo : -halo or None]
+        own = values[:n_bands, 1:-1, 1:-1] if halo else values[:n_bands]
         flagged[tile] = model.is_far_outside(own)
         stored = np.fmax(model.score(values, pixel_m) * TOP_SCORE + 0.5, 1).clip(max=TOP_SCORE)
         scores[tile] = stored.astype(np.uint16) * (clear[tile] & ~flagged[tile])

@@ -1,12 +1,14 @@
 """The saved model: how to score pixels, and what its training image looked like."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from paleoml.bundle.storage import storable
+from paleoml.modelling.guessing import Guessing
 from paleoml.studies.prospecting.methods.descriptors import Array, Whitening, describe
 
 
@@ -24,11 +26,12 @@ class ClusterScorer:
     """Ranks pixels by how firmly they belong to the target cluster.
 
     With t the distance to the target's centre and o that to the nearest other centre, the score
-    is o² / (o² + t²). It is above 0.5 exactly in the target cluster.
+    is o² / (o² + t²). It is above 0.5 exactly in the target cluster. Without a target, each
+    pixel is scored for its own cluster.
     """
 
     centres: Array
-    target: int
+    target: int | None
 
     def squared_distances(self, pixels: Array) -> Array:
         """From each centre to each column of (bands, pixels)."""
@@ -43,8 +46,11 @@ class ClusterScorer:
     def score(self, pixels: Array) -> Array:
         """Score an array of (bands, pixels), from 0 to 1."""
         distances = self.squared_distances(pixels)
+        if self.target is None:
+            to_own, to_other = np.partition(distances, 1, axis=0)[:2]
+            return to_other / (to_other + to_own)
         to_target = distances[self.target].copy()
-        distances[self.target] = np.inf
+        distances[self.target] = np.finfo(np.float32).max
         to_other = distances.min(axis=0)
         return to_other / (to_other + to_target)
 
@@ -86,6 +92,17 @@ class SupervisedScorer:
         return 0.5 + 0.5 * odds / (np.abs(odds) + 2)
 
 
+@dataclass(frozen=True)
+class Fieldwork:
+    """What a local bundle knows of the ground: its searched places, and the files of walked ground.
+
+    `places` has ``name``, ``lon``, ``lat`` and ``fossil``.
+    """
+
+    places: pd.DataFrame
+    walked: list[Path]
+
+
 @storable("prospecting.model")
 @dataclass(frozen=True)
 class ProspectingModel:
@@ -95,8 +112,10 @@ class ProspectingModel:
     ----------
     usual_range, known_range
         Arrays of (bands, 2): the 1st and 99th percentiles of the training image, and its extremes.
-    sites
-        The known fossil sites: ``name``, ``lon``, ``lat``.
+    guessing
+        Whether it found held-out sites sooner than random ground would. None if never tested.
+    fieldwork
+        Never saved, so that a model can be shared without its localities.
     """
 
     bands: list[str]
@@ -104,7 +123,8 @@ class ProspectingModel:
     scorer: ClusterScorer | SupervisedScorer
     usual_range: Array
     known_range: Array
-    sites: pd.DataFrame
+    guessing: Guessing | None
+    fieldwork: Fieldwork | None = None
 
     @property
     def halo(self) -> int:
@@ -115,6 +135,24 @@ class ProspectingModel:
     def uses_elevation(self) -> bool:
         """Whether the last layer given to `score` must be the elevation."""
         return isinstance(self.scorer, SupervisedScorer) and self.scorer.uses_elevation
+
+    @property
+    def is_scouting(self) -> bool:
+        """Whether it has clusters but no target among them."""
+        return isinstance(self.scorer, ClusterScorer) and self.scorer.target is None
+
+    @property
+    def warning(self) -> str:
+        """What must go wherever its maps go, unless it has shown that it beats guessing."""
+        if self.is_scouting:
+            return "No site is known yet. These stops sample each kind of ground, and predict none."
+        if self.guessing is None:
+            return "This model was never tested on known sites. Do not rely on this map."
+        return "" if self.guessing.beaten else self.guessing.sentence
+
+    def score_chips(self, chips: Array, pixel_m: tuple[float, float]) -> Array:
+        """Score the central pixels of an array of (layers, 3, 3, pixels)."""
+        return self.score(chips if self.halo else chips[:, 1:2, 1:2], pixel_m)[0, 0]
 
     def score(self, values: Array, pixel_m: tuple[float, float]) -> Array:
         """Score an array of (layers, rows, columns), less its halo."""

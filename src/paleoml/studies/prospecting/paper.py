@@ -1,6 +1,6 @@
 """The paper's own analysis: the clusters, their target, and how well it matches the sites."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -10,127 +10,172 @@ from sklearn.metrics import adjusted_rand_score
 
 from paleoml.core.results import Writer
 from paleoml.io.geo.exports import write_cog
-from paleoml.studies.prospecting.candidates import ClusterCandidate
-from paleoml.studies.prospecting.config import Settings
-from paleoml.studies.prospecting.confusion import confusion_table, near_target
-from paleoml.studies.prospecting.fitting import Fitted
-from paleoml.studies.prospecting.importance import band_importance
+from paleoml.modelling.cells import Cell
+from paleoml.studies.prospecting.fitting import Trainer
+from paleoml.studies.prospecting.inputs.data import ProspectingData
 from paleoml.studies.prospecting.mapping import SceneMap
+from paleoml.studies.prospecting.methods.importance import band_importance
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replication:
     """Outputs about the clusters, which are numbered from 1, the brightest."""
 
-    target: int
-    site_clusters: NDArray
+    target: int | None
     tables: dict[str, pd.DataFrame]
     metrics: dict[str, float]
     files: dict[str, Writer]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
 def replicate(
-    fitted: Fitted, scene_map: SceneMap, places: pd.DataFrame, settings: Settings
+    data: ProspectingData, trainer: Trainer, cell: Cell, scene_map: SceneMap
 ) -> Replication:
-    """Describe the clusters of `scene_map`, given the searched places that were used."""
-    cell, is_site, grid = fitted.clusters, fitted.folds.is_site, scene_map.grid
-    earlier = is_site & (places["survey"] == "before").to_numpy()
-    target, first_target = (
-        cell.fit(sites).target + 1 for sites in (is_site, earlier if earlier.any() else is_site)
-    )
-    pixels = places[["column", "row"]].to_numpy()
-    own = scene_map.clusters[pixels[:, 1].astype(int), pixels[:, 0].astype(int)]
-    near = near_target(scene_map.clusters, first_target, pixels, grid.pixel_m, settings.match_m)
-    rules = {
-        "inside a target pixel": own == first_target,
-        f"within {settings.match_m:g} m of one": near,
-    }
-    confusion = confusion_table(places, rules)
-    clusters = _cluster_table(fitted, scene_map, own, target)
-    importance = band_importance(
-        fitted.spectra.sample.T,
-        cell.clustering.labels,
-        target - 1,
-        fitted.model.bands,
-        settings.seed,
-    )
-    overall = confusion[confusion["survey"] == "all"].to_dict("records")
-    metrics = {
-        "wcss": scene_map.wcss,
-        "target_area_percent": clusters["area_percent"][target - 1],
-        **{
-            f"{rule}_{name}": row[name]
-            for rule, row in zip(("inside", "near"), overall, strict=True)
-            for name in ("tp", "fp", "fn", "tn", "accuracy", "sensitivity", "precision")
+    """Describe the clusters of `cell`, which `scene_map` holds."""
+    bands, grid = data.scene.band_names, scene_map.grid
+    position, labels = trainer.clusters(cell).target, trainer.clustering(cell).labels
+    target = None if position is None else position + 1
+    clusters = _cluster_table(data, trainer.clustering(cell).centres, scene_map, target)
+    sample, seed = trainer.spectra.sample.T, trainer.settings.seed
+    paper = Replication(
+        target,
+        tables={
+            "clusters": clusters,
+            "band_importance": band_importance(sample, labels, position, bands, seed),
+            "band_distributions": _distributions(trainer, labels, bands),
+            "kmeans_agreement": _agreement(trainer, cell),
         },
-    }
-    files: dict[str, Writer] = {
-        "maps/clusters.tif": lambda path: write_cog(
-            path, scene_map.clusters, grid, "cluster", nodata=0
-        ),
-        "maps/target_cluster.tif": lambda path: write_cog(
-            path, _binary(scene_map.clusters, target), grid, "target cluster", nodata=255
-        ),
-    }
-    note = (
-        f"The confusion table judges cluster {first_target}, which the sites known before the "
-        f"survey chose. With the later finds, the target is cluster {target}."
+        metrics={"wcss": scene_map.wcss},
+        files={"maps/clusters.tif": scene_map.write_clusters},
     )
-    tables = {"confusion": confusion, "clusters": clusters, "band_importance": importance}
-    tables |= {"band_distributions": _distributions(fitted), "kmeans_agreement": agreement(fitted)}
-    return Replication(target, own, tables, metrics, files, [note] * (target != first_target))
+    if target is None:
+        return paper
+    paper.metrics["target_area_percent"] = clusters["area_percent"][target - 1]
+    paper.files["maps/target_cluster.tif"] = lambda path: write_cog(
+        path, _binary(scene_map.clusters, target), grid, "target cluster", nodata=255
+    )
+    if data.sites:
+        _add_confusion(paper, data.sites.used, trainer, cell, scene_map)
+    return paper
 
 
-def agreement(fitted: Fitted) -> pd.DataFrame:
+def _add_confusion(
+    paper: Replication, places: pd.DataFrame, trainer: Trainer, cell: Cell, scene_map: SceneMap
+) -> None:
+    """Judge the cluster that the sites known before the survey would have chosen."""
+    earlier = trainer.is_site.copy()
+    earlier[: len(places)] &= (places["survey"] == "before").to_numpy()
+    target = 1 + (trainer.clusters(cell, earlier if earlier.any() else None).target or 0)
+    match_m, pixels = trainer.settings.match_m, places[["column", "row"]].to_numpy()
+    near = near_target(scene_map.clusters, target, pixels, scene_map.grid.pixel_m, match_m)
+    rules = {
+        "inside a target pixel": scene_map.clusters_at(places) == target,
+        f"within {match_m:g} m of one": near,
+    }
+    confusion = paper.tables["confusion"] = confusion_table(places, rules)
+    overall = confusion[confusion["survey"] == "all"].to_dict("records")
+    for rule, row in zip(("inside", "near"), overall, strict=True):
+        for name in ("tp", "fp", "fn", "tn", "accuracy", "sensitivity", "precision"):
+            paper.metrics[f"{rule}_{name}"] = row[name]
+    if target != paper.target:
+        paper.notes.append(
+            f"The confusion table judges cluster {target}, which the sites known before the "
+            f"survey chose. With the later finds, the target is cluster {paper.target}."
+        )
+
+
+def near_target(
+    clusters: NDArray, target: int, pixels: NDArray, pixel_m: tuple[float, float], reach_m: float
+) -> NDArray[np.bool_]:
+    """Which (column, row) positions are in, or within `reach_m` of the edge of, a target pixel."""
+    size = np.array(clusters.shape[::-1])
+    reach = reach_m / np.array(pixel_m)
+    near = []
+    for position in pixels:
+        first = np.floor(position - reach).astype(int).clip(min=0)
+        last = np.minimum(np.floor(position + reach).astype(int) + 1, size)
+        found = np.argwhere(target == clusters[first[1] : last[1], first[0] : last[0]].T) + first
+        gaps_m = (np.abs(found + 0.5 - position) - 0.5).clip(min=0) * pixel_m
+        near.append((np.hypot(*gaps_m.T) <= reach_m).any())
+    return np.array(near, dtype=bool)
+
+
+def confusion_table(places: pd.DataFrame, predicted: dict[str, NDArray[np.bool_]]) -> pd.DataFrame:
+    """Counts and measures for each matching rule, for all places and for each ``survey`` stage."""
+    is_site = (places["fossil"] == "yes").to_numpy()
+    stages = {"all": np.ones(len(places), dtype=bool)}
+    if places["survey"].nunique() > 1:
+        stages |= {stage: (places["survey"] == stage).to_numpy() for stage in ("before", "after")}
+    return pd.DataFrame(
+        {"rule": rule, "survey": stage, **confusion_measures(is_site[rows], flags[rows])}
+        for (rule, flags), (stage, rows) in product(predicted.items(), stages.items())
+    )
+
+
+def confusion_measures(
+    is_site: NDArray[np.bool_], is_flagged: NDArray[np.bool_]
+) -> dict[str, float]:
+    """The four counts and the usual ratios. A ratio of nothing is NaN."""
+    tn, fp, fn, tp = np.bincount(2 * is_site + is_flagged, minlength=4).tolist()
+    ratios = {
+        "accuracy": (tp + tn, tp + fp + fn + tn),
+        "sensitivity": (tp, tp + fn),
+        "specificity": (tn, tn + fp),
+        "precision": (tp, tp + fp),
+        "negative_predictive_value": (tn, tn + fn),
+        "false_positive_rate": (fp, fp + tn),
+        "false_negative_rate": (fn, fn + tp),
+        "false_discovery_rate": (fp, fp + tp),
+        "f1": (2 * tp, 2 * tp + fp + fn),
+        "matthews": (tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5),
+    }
+    counts = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+    return counts | {
+        name: part / whole if whole else np.nan for name, (part, whole) in ratios.items()
+    }
+
+
+def _agreement(trainer: Trainer, mapped: Cell) -> pd.DataFrame:
     """Compare each run of k-means with the one that is mapped, on the sampled pixels."""
-
-    def in_target(cell: ClusterCandidate) -> NDArray[np.bool_]:
-        return cell.clustering.labels == cell.fit(fitted.folds.is_site).target
-
-    mapped, rows = fitted.clusters, []
-    for (k, seed), clustering in fitted.clusterings.items():
-        ours, theirs = (
-            in_target(ClusterCandidate({}, clustering, fitted.spectra)),
-            in_target(mapped),
-        )
-        rows.append(
-            {
-                "k": k,
-                "seed": seed,
-                "sample_wcss": clustering.wcss,
-                "target_area_percent": 100 * ours.mean(),
-                "adjusted_rand": adjusted_rand_score(mapped.clustering.labels, clustering.labels),
-                "target_overlap": (ours & theirs).sum() / (ours | theirs).sum(),
-            }
-        )
+    labels, rows = trainer.clustering(mapped).labels, []
+    theirs = labels == trainer.clusters(mapped).target
+    for (k, seed), run in trainer.clusterings.items():
+        row = {"k": k, "seed": seed, "sample_wcss": run.wcss}
+        row["adjusted_rand"] = adjusted_rand_score(labels, run.labels)
+        if theirs.any():
+            ours = run.labels == trainer.clusters(Cell("kmeans", {"k": k, "seed": seed})).target
+            row["target_area_percent"] = 100 * ours.mean()
+            row["target_overlap"] = (ours & theirs).sum() / (ours | theirs).sum()
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
-def _cluster_table(fitted: Fitted, scene_map: SceneMap, own: NDArray, target: int) -> pd.DataFrame:
-    centres, is_site = fitted.clusters.clustering.centres, fitted.folds.is_site
+def _cluster_table(
+    data: ProspectingData, centres: NDArray, scene_map: SceneMap, target: int | None
+) -> pd.DataFrame:
     numbers = np.arange(1, len(centres) + 1)
     sizes = np.array([np.count_nonzero(scene_map.clusters == int(number)) for number in numbers])
-    counts = {
-        "cluster": numbers,
-        "is_target": numbers == target,
-        "area_ha": sizes * scene_map.grid.pixel_ha,
-        "area_percent": 100 * sizes / sizes.sum(),
-        "fossil_sites": (own[is_site, None] == numbers).sum(axis=0),
-        "non_localities": (own[~is_site, None] == numbers).sum(axis=0),
-    }
-    means = {f"mean_{band}": centres[:, at] for at, band in enumerate(fitted.model.bands)}
-    return pd.DataFrame(counts | means)
+    table = pd.DataFrame({"cluster": numbers, "is_target": numbers == target})
+    table["area_ha"] = sizes * scene_map.grid.pixel_ha
+    table["area_percent"] = 100 * sizes / sizes.sum()
+    if data.sites:
+        for column, fossil in (("fossil_sites", "yes"), ("non_localities", "no")):
+            own = scene_map.clusters_at(data.sites.used[data.sites.used["fossil"] == fossil])
+            table[column] = (own[:, None] == numbers).sum(axis=0)
+    for band, means in zip(data.scene.band_names, centres.T, strict=True):
+        table[f"mean_{band}"] = means
+    return table
 
 
-def _distributions(fitted: Fitted) -> pd.DataFrame:
-    labels, spectra = fitted.clusters.clustering.labels, fitted.spectra
-    groups = {"fossil sites": spectra.places[:, fitted.folds.is_site]} | {
+def _distributions(trainer: Trainer, labels: NDArray, bands: list[str]) -> pd.DataFrame:
+    spectra = trainer.spectra
+    groups = {"fossil sites": spectra.places[:, trainer.is_site]} | {
         f"cluster {label + 1}": spectra.sample[:, labels == label] for label in np.unique(labels)
     }
     rows = [
         [band, group, values.shape[1], *np.percentile(values[at], [5, 25, 50, 75, 95])]
-        for (at, band), (group, values) in product(enumerate(fitted.model.bands), groups.items())
+        for (at, band), (group, values) in product(enumerate(bands), groups.items())
+        if values.size
     ]
     return pd.DataFrame(
         rows, columns=["band", "group", "pixels", "p5", "p25", "median", "p75", "p95"]

@@ -1,32 +1,72 @@
 """Score another image with a saved model."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.geo.exports import write_cog
-from paleoml.io.geo.provenance import answer_tags
 from paleoml.io.geo.rasters import open_scene
 from paleoml.io.geo.reflectance import sample_stored
 from paleoml.io.geo.scenes import Scene
 from paleoml.io.geo.sensors import SPECTRUM
-from paleoml.studies.prospecting.config import PredictOptions
-from paleoml.studies.prospecting.mapping import SceneMap, map_scene
-from paleoml.studies.prospecting.model import ProspectingModel
+from paleoml.io.geo.tracks import covered_pixels
+from paleoml.studies.prospecting.config import PredictOptions, Settings
+from paleoml.studies.prospecting.inputs.sites import NO_PLACES, known_places
+from paleoml.studies.prospecting.mapping import map_scene
+from paleoml.studies.prospecting.measures import against_random_ground, localities
+from paleoml.studies.prospecting.model import ClusterScorer, Fieldwork, ProspectingModel
 
-_UNUSUAL_SHARE = 0.25
+SITES_FILE = "tables/sites.csv"
+WALKED_FILE = "survey/walked.geojson"
+
+_UNUSUAL_SHARE = 0.25  # against 0.02 in the training image
 _PIXEL_RATIO = 1.5
+
+
+def with_private_files(model: ProspectingModel, folder: Path) -> ProspectingModel:
+    """The model with the exact places that its bundle has, and that a shared copy lacks."""
+    places, guessing = NO_PLACES, model.guessing
+    if (folder / SITES_FILE).is_file():
+        table = pd.read_csv(
+            folder / SITES_FILE, dtype={"name": str}, keep_default_na=False, na_values=""
+        )
+        table["name"] = table["name"].str.replace(r"^'(?=[-=+@])", "", regex=True)
+        places = known_places(table)
+        tested = table.dropna(subset="held_out_area_percent")
+        if guessing is None and len(tested):  # the first format kept the test's data alone
+            groups = localities(tested[["lon", "lat"]].to_numpy(), Settings().buffer_m)
+            guessing = against_random_ground(
+                tested["held_out_area_percent"].to_numpy() / 100, groups
+            )
+    walked = [folder / WALKED_FILE] if (folder / WALKED_FILE).is_file() else []
+    return replace(model, guessing=guessing, fieldwork=Fieldwork(places, walked))
 
 
 def predict(model: ProspectingModel, source: Path, options: PredictOptions) -> Prediction:
     """Check the image. The result's `write` scores it, and adds its findings to the notes."""
+    prediction = Prediction()
+    scene = open_for_model(model, source, options, prediction.notes)
+    earlier = model.fieldwork.walked if model.fieldwork and options.survey_ha else []
+    walked = covered_pixels([*earlier, *options.walked], scene.grid, options.walked_m)
+    if options.walked and not options.survey_ha:
+        prediction.notes.append("--walked changes the plan alone. Ask for one with --survey-ha.")
+    prediction.write = lambda path: _write(
+        path, prediction, scene, model, options.survey_ha, walked
+    )
+    return prediction
+
+
+def open_for_model(
+    model: ProspectingModel, source: Path, options: PredictOptions, notes: list[str]
+) -> Scene:
+    """The image with the model's bands, in its order and its units."""
     scene = open_scene(source, **options.reading())
-    notes: list[str] = []
     scene = _match_elevation(_match_bands(scene, model, notes), model, notes)
     if options.scale is None and options.offset is None:
         scene = _match_units(scene, model)
@@ -36,7 +76,29 @@ def predict(model: ProspectingModel, source: Path, options: PredictOptions) -> P
             f"The pixels of {scene.name} are {scene.grid.pixel_m[0]:.3g} m wide, but those of the "
             f"training image were {model.pixel_m[0]:.3g} m. Outcrops will look different."
         )
-    return Prediction(write=partial(_write, scene, model, options.survey_ha, notes), notes=notes)
+    return scene
+
+
+def unusual_image(scene: Scene, layers: NDArray, model: ProspectingModel) -> str:
+    """A warning, if an array of (layers, clear pixels) is unlike the training image."""
+    if not layers.size:
+        return ""
+    if scene.elevation and np.isnan(layers[-1]).mean() > 0.1:
+        raise PaleomlError(
+            f"{scene.elevation.path.name} leaves much of {scene.name} without heights. "
+            "Use an elevation raster that covers the area, or crop with --bounds."
+        )
+    unusual = [
+        f"{name} has a median of {np.median(values):.4g}, against {low:.4g} to {high:.4g}"
+        for name, values, (low, high) in zip(model.bands, layers, model.usual_range, strict=False)
+        if ((values < low) | (values > high)).mean() > _UNUSUAL_SHARE
+    ]
+    if not unusual:
+        return ""
+    return (
+        f"Do not trust these scores: much of {scene.name} is outside the training range "
+        f"({listed(unusual, 2)}). Check its units, band order and season, or train on this image."
+    )
 
 
 def _match_bands(scene: Scene, model: ProspectingModel, notes: list[str]) -> Scene:
@@ -94,59 +156,46 @@ def _match_elevation(scene: Scene, model: ProspectingModel, notes: list[str]) ->
 
 
 def _write(
-    scene: Scene, model: ProspectingModel, survey_ha: float | None, notes: list[str], path: Path
+    path: Path,
+    prediction: Prediction,
+    scene: Scene,
+    model: ProspectingModel,
+    survey_ha: float | None,
+    walked: NDArray[np.intp],
 ) -> None:
+    from paleoml.studies.prospecting.outputs.fieldkit import FieldKit
+    from paleoml.studies.prospecting.planning import plan_scouting, plan_survey
+
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise PaleomlError(f"The scores are a GeoTIFF, so {path.name} must end in .tif.")
-    scene_map = map_scene(scene, model)
+    clusters = model.scorer if isinstance(model.scorer, ClusterScorer) else None
+    scene_map = map_scene(scene, model, clusters if model.is_scouting else None)
     has_scores, has_flags = scene_map.scores.any(), scene_map.flagged.any()
     if not has_scores and not has_flags:
         raise PaleomlError(f"All of {scene.name} is cloud, fill or masked. Use a clearer scene.")
-    notes += _check_preview(scene, scene_map, model) + scene_map.flag_notes()
-    side_files = []
+    layers = scene_map.preview.reshape(len(scene_map.preview), -1)
+    unusual = unusual_image(scene, layers[:, ~np.isnan(layers[0])], model)
+    prediction.warning = model.warning
+    prediction.notes += filter(None, [unusual, *scene_map.flag_notes()])
+    tags = {"model": prediction.model}
     if has_flags:
         flags = path.with_name(f"{path.stem}_flagged.tif")
-        write_cog(flags, scene_map.flagged.view(np.uint8), scene.grid, "flagged", nodata=0)
-        side_files.append(flags)
-        notes.append(f"Wrote {flags.name}, which marks those pixels.")
-    if survey_ha and has_scores:
-        names = _write_plan(scene_map, model, survey_ha, path)
-        side_files += map(path.with_name, names)
-        notes.append(f"Wrote the survey plan: {listed(names)}.")
-    scene_map.write_scores(path, answer_tags(path, "", side_files))
-
-
-def _check_preview(scene: Scene, scene_map: SceneMap, model: ProspectingModel) -> list[str]:
-    """Warn when the image as a whole is unlike the training image."""
-    layers = scene_map.preview.reshape(len(scene_map.preview), -1)
-    layers = layers[:, ~np.isnan(layers[0])]
-    if not layers.size:
-        return []
-    if scene.elevation and np.isnan(layers[-1]).mean() > 0.1:
-        raise PaleomlError(
-            f"{scene.elevation.path.name} leaves much of {scene.name} without heights. "
-            "Use an elevation raster that covers the area, or crop with --bounds."
+        write_cog(
+            flags, scene_map.flagged.view(np.uint8), scene.grid, "flagged", nodata=0, tags=tags
         )
-    unusual = [
-        f"{name} has a median of {np.median(values):.4g}, against {low:.4g} to {high:.4g}"
-        for name, values, (low, high) in zip(model.bands, layers, model.usual_range, strict=False)
-        if ((values < low) | (values > high)).mean() > _UNUSUAL_SHARE
-    ]
-    warning = (
-        f"Do not trust these scores: much of {scene.name} is outside the training range "
-        f"({listed(unusual, 2)}). Check its units, band order and season, or train on this image."
-    )
-    return [warning] * bool(unusual)
-
-
-def _write_plan(
-    scene_map: SceneMap, model: ProspectingModel, survey_ha: float, path: Path
-) -> list[str]:
-    from paleoml.studies.prospecting.outputs.fieldkit import plan_files
-    from paleoml.studies.prospecting.patches import plan_survey
-
-    plan = plan_survey(scene_map.scores, scene_map.grid, survey_ha, model.sites)
-    kit = plan_files(plan, scene_map, model.bands, model.sites.assign(fossil="yes"))
-    for name, write in kit.items():
-        write(path.with_name(f"{path.stem}_{name}"))
-    return [f"{path.stem}_{name}" for name in kit]
+        prediction.notes.append(f"Wrote {flags.name}, which marks those pixels.")
+    if survey_ha and has_scores:
+        places = model.fieldwork.places if model.fieldwork else NO_PLACES
+        if model.is_scouting:
+            plan = plan_scouting(scene_map, Settings().scouting_stops, walked)
+        else:
+            plan = plan_survey(scene_map.scores, scene.grid, survey_ha, places, walked)
+        writers = FieldKit(plan, scene_map, model, places, walked, unusual).files(prediction.model)
+        names = [f"{path.stem}_{name}" for name in writers]
+        for name, write in zip(names, writers.values(), strict=True):
+            write(path.with_name(name))
+        prediction.notes.append(f"Wrote the survey plan: {listed(names)}.")
+    if model.warning or unusual:
+        tags["warning"] = f"{model.warning} {unusual}".strip()
+    write_raster = scene_map.write_clusters if model.is_scouting else scene_map.write_scores
+    write_raster(path, tags)

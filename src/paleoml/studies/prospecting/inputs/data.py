@@ -1,114 +1,72 @@
-"""Read the image and the sites, and find out which sites can be used."""
+"""Read the image, the sites and the ground that was walked."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from paleoml.io import account
-from paleoml.io.geo.grids import WGS84, parse_crs, reproject
-from paleoml.io.geo.points import Points, explain_misplaced, read_points
+from paleoml.io.geo.grids import parse_crs
 from paleoml.io.geo.rasters import open_scene
 from paleoml.io.geo.scenes import Scene
+from paleoml.io.geo.tracks import covered_pixels
 from paleoml.studies.prospecting.config import Inputs
-from paleoml.studies.prospecting.inputs import outcomes
 from paleoml.studies.prospecting.inputs.sampling import Chips, Sample, chips_at, sample_scene
+from paleoml.studies.prospecting.inputs.sites import Sites, read_sites
 
-USED = "used"
-OUTSIDE = "outside the image"
-CROPPED = "outside the area of interest"
-MASKED = "under cloud or without data"
-NO_POSITION = "without coordinates"
-NO_OUTCOME = "not marked as fossil or not"
-REPEATED = "in the same pixel as another fossil site"
+# Neighbouring pixels are alike, so a few hundred stand for any amount of walked ground.
+_WALKED_SAMPLE = 300
 
 
 @dataclass(frozen=True)
 class ProspectingData:
-    """A scene, a sample of its pixels, and the searched places.
+    """A scene, a sample of its pixels, and where people have searched.
 
     Attributes
     ----------
     sites
-        Every point, by its row in the file: ``name``, ``fossil``, ``survey``, ``lon``, ``lat``,
-        its fractional ``column`` and ``row`` in the scene, its ``status``, and the ``slip`` that
-        would explain why it is outside the image.
-    used, chips
-        The points whose status is `USED`, in the order of their pixels, and those pixels.
+        None when nobody has been there yet.
+    walked
+        The pixels that were walked, each as ``row * width + column``.
+    places, chips
+        What training learns from: the used sites, and then a sample of the walked pixels as
+        searched in vain. The columns are ``fossil``, ``lon``, ``lat``, ``column`` and ``row``.
     """
 
     scene: Scene
     sample: Sample
-    sites_name: str
-    sites: pd.DataFrame
-    used: pd.DataFrame
+    sites: Sites | None
+    walked: NDArray[np.intp]
+    places: pd.DataFrame
     chips: Chips
-
-    @property
-    def known_sites(self) -> pd.DataFrame:
-        """Every point with a position and an outcome, also those that training cannot use."""
-        is_placed = self.sites["lat"].between(-90, 90) & (self.sites["slip"] == "")
-        known = self.sites.loc[is_placed, ["name", "lon", "lat", "fossil"]].dropna()
-        return known.sort_values(["name", "lon", "lat"], ignore_index=True)
 
 
 def load(inputs: Inputs) -> ProspectingData:
-    """Read the sites, and pass once over the image."""
+    """Read the sites and the tracks, and pass once over the image."""
     scene = open_scene(inputs.image, **inputs.reading())
-    points = read_points(
-        inputs.sites,
-        scene.whole.crs,
-        crs=parse_crs(inputs.sites_crs) if inputs.sites_crs else None,
-        columns=inputs.columns,
-        expect=outcomes.FOSSIL_COLUMNS,
-        sheet=inputs.sheet,
-    )
-    fossil = outcomes.fossil_outcomes(points.table, inputs.columns)
-    stages = outcomes.survey_stages(points.table, inputs.columns)
-    sites = _place(points, scene).assign(fossil=fossil, survey=stages)
-    sites.loc[fossil.isna() & (sites["status"] == USED), "status"] = NO_OUTCOME
-    # Sorting makes the result independent of the file's order. Older finds come first.
-    placed = sites[sites["status"] == USED].sort_values(["row", "column", "name"])
-    pixels = placed[["row", "column"]].astype(int)
-    chips = chips_at(scene, *pixels.to_numpy().T)
-    finds = placed[placed["fossil"] == "yes"].sort_values("survey", ascending=False, kind="stable")
-    sites.loc[finds.index[pixels.loc[finds.index].duplicated()], "status"] = REPEATED
-    sites.loc[placed.index[np.isnan(chips[0, 1, 1])], "status"] = MASKED
-    usable = (sites.loc[placed.index, "status"] == USED).to_numpy()
+    walked = covered_pixels(inputs.walked, scene.grid, inputs.walked_m)
+    sites, (places, chips) = None, _searched_in_vain(scene, walked)
+    if inputs.sites:
+        crs = parse_crs(inputs.sites_crs) if inputs.sites_crs else None
+        sites = read_sites(inputs.sites, scene, crs=crs, columns=inputs.columns, sheet=inputs.sheet)
+        places = pd.concat([sites.used[places.columns], places], ignore_index=True)
+        chips = np.concatenate([sites.chips, chips], axis=-1)
     sample = sample_scene(scene)
     n_masked = scene.grid.n_pixels - sample.n_clear
     account.record(
         f"{scene.name}: {sample.n_clear:,} pixels are clear, and {n_masked:,} are fill, cloud or "
         "otherwise masked."
     )
-    n_fossil = (placed.loc[usable, "fossil"] == "yes").sum()
-    account.record(
-        f"{inputs.sites.name}: of {len(sites)} points, {n_fossil} are used as fossil sites and "
-        f"{usable.sum() - n_fossil} as non-localities."
-    )
-    return ProspectingData(
-        scene,
-        sample,
-        inputs.sites.name,
-        sites,
-        placed[usable],
-        chips[..., usable],
-    )
+    return ProspectingData(scene, sample, sites, walked, places, chips)
 
 
-def _place(points: Points, scene: Scene) -> pd.DataFrame:
-    in_whole = scene.whole.pixels(points.coordinates, points.crs)
-    pixels = in_whole - [scene.window.col_off, scene.window.row_off]
-    lon, lat = reproject(points.coordinates, points.crs, WGS84).T
-    status = np.select(
-        [
-            np.isnan(points.coordinates).any(axis=1),
-            ~scene.whole.contains(in_whole),
-            ~scene.encloses(pixels),
-        ],
-        [NO_POSITION, OUTSIDE, CROPPED],
-        USED,
-    )
-    places = {"lon": lon, "lat": lat, "column": pixels[:, 0], "row": pixels[:, 1]}
-    slips = explain_misplaced(points, scene.whole)
-    return pd.DataFrame({"name": points.names, **places, "status": status, "slip": slips})
+def _searched_in_vain(scene: Scene, walked: NDArray[np.intp]) -> tuple[pd.DataFrame, Chips]:
+    drawn = np.sort(np.random.default_rng(0).permutation(walked)[:_WALKED_SAMPLE])
+    rows, columns = np.divmod(drawn, scene.grid.width)
+    chips = chips_at(scene, rows, columns)
+    centres = np.column_stack([columns, rows]) + 0.5
+    values = np.column_stack([scene.grid.lonlat(centres), centres])
+    places = pd.DataFrame(values, columns=["lon", "lat", "column", "row"]).assign(fossil="no")
+    is_clear = ~np.isnan(chips[0, 1, 1])
+    return places[is_clear], chips[..., is_clear]

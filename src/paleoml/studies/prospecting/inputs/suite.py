@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from paleoml.errors import listed
-from paleoml.studies.prospecting.inputs.data import NO_POSITION, OUTSIDE, USED, ProspectingData
+from paleoml.io.geo.scenes import Scene
+from paleoml.studies.prospecting.inputs.data import ProspectingData
+from paleoml.studies.prospecting.inputs.sites import NO_POSITION, OUTSIDE, USED, Sites
 from paleoml.validation.rules import Between, Checked, Finding, MinRows, OneOf
 
 MIN_CLEAR_PIXELS = 200
@@ -15,11 +17,16 @@ MIN_CLEAR_PIXELS = 200
 def check(data: ProspectingData) -> Iterator[Checked | Finding]:
     """The rules for each file, and what is wrong between them."""
     yield from _image(data)
+    if data.sites:
+        yield from _sites(data.sites, data.scene)
+
+
+def _sites(sites: Sites, scene: Scene) -> Iterator[Checked | Finding]:
     yield Checked(
-        data.sites_name,
-        data.sites[["fossil", "survey"]],
+        sites.name,
+        sites.table[["fossil", "survey"]],
         [
-            MinRows(1, remedy="List at least one fossil site."),
+            MinRows(1, remedy="List at least one fossil site, or leave out --sites."),
             OneOf(
                 "fossil",
                 ["yes", "no"],
@@ -28,7 +35,7 @@ def check(data: ProspectingData) -> Iterator[Checked | Finding]:
             OneOf("survey", ["before", "after"], remedy="Write before or after the survey."),
         ],
     )
-    yield from _positions(data)
+    yield from position_findings(sites.table, sites.name, scene)
 
 
 def _image(data: ProspectingData) -> Iterator[Checked | Finding]:
@@ -65,14 +72,14 @@ def _image(data: ProspectingData) -> Iterator[Checked | Finding]:
         yield Checked(name, pd.DataFrame({"percent covered": share}, [name]), [covered], "raster")
 
 
-def _positions(data: ProspectingData) -> Iterator[Finding]:
-    sites, file = data.sites, data.sites_name
+def position_findings(sites: pd.DataFrame, file: str, scene: Scene) -> Iterator[Finding]:
+    """The points that cannot be used, and any slip that would explain why."""
     n_inside = (~sites["status"].isin([OUTSIDE, NO_POSITION])).sum()
     for slip, slipped in sites[sites["slip"] != ""].groupby("slip"):
         cause, _, remedy = str(slip).partition(". ")
         yield Finding(
             file,
-            f"{_named(slipped)} outside {data.scene.name}, apparently because {cause}.",
+            f"{_named(slipped)} outside {scene.name}, apparently because {cause}.",
             remedy,
             # A stray point may have its mirror image inside by chance; most of a file cannot.
             "error" if len(slipped) > 2 * n_inside else "warning",
@@ -80,14 +87,15 @@ def _positions(data: ProspectingData) -> Iterator[Finding]:
     for status, left_out in sites[sites["status"] != USED].groupby("status"):
         remedy = "Such points are left out; tables/sites.csv lists them."
         yield Finding(file, f"{_named(left_out)} {status}.", remedy, "warning")
-    if not (data.used["fossil"] == "yes").any():
-        fossil = sites[sites["fossil"] == "yes"]
+    fossil = sites[sites["fossil"] == "yes"]
+    if not (fossil["status"] == USED).any():
         reasons = [f"{_named(some)} {status}" for status, some in fossil.groupby("status")]
         yield Finding(
             file,
             f"no fossil site can be used: {'; '.join(reasons) or 'no point is marked yes'}.",
-            f"Give at least one on clear ground within {data.scene.grid.describe_extent()}. "
-            "If x and y are in another system, name it with --sites-crs.",
+            f"Give at least one on clear ground within {scene.grid.describe_extent()}. "
+            "If x and y are in another system, name it with --sites-crs. "
+            "To scout without sites, leave out --sites.",
         )
 
 

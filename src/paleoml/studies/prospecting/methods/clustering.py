@@ -1,11 +1,15 @@
-"""k-means that reaches the same clusters from any seed."""
+"""The published method: k-means, which here reaches the same clusters from any seed."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
+
+from paleoml.studies.prospecting.methods.presence import PresenceClassifier
+from paleoml.studies.prospecting.model import ClusterScorer
 
 _ROUGH_PIXELS = 3000
 _MAX_ROUNDS = 100
@@ -19,9 +23,70 @@ class Clustering:
     labels: NDArray[np.intp]
     wcss: float
 
-    def assign(self, pixels: NDArray) -> NDArray[np.intp]:
-        """The nearest centre of each row."""
-        return cdist(pixels, self.centres, "sqeuclidean").argmin(axis=1)
+
+class TargetCluster(PresenceClassifier):
+    r"""Cluster the pixels by k-means, and target the cluster that holds the most sites.
+
+    This is the method of d'Oliveira Coelho, Anemone and Carvalho (2021, PeerJ). To rank ground,
+    a pixel scores :math:`o^2 / (o^2 + t^2) - 1/2`, where :math:`t` is its distance from the
+    target's centre and :math:`o` that from the nearest other centre.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The paper's is 8.
+    centres : array of shape (n_clusters, n_bands) or None
+        Centres to use as they are. They owe nothing to the sites, so folds can share them.
+    target : int or None
+        The cluster to target, from 0 for the brightest, whatever the sites say.
+    random_state : int
+        The seed of k-means.
+
+    Attributes
+    ----------
+    scorer_ : ClusterScorer
+        The centres and the target, as plain arrays.
+
+    Examples
+    --------
+    >>> pixels = [[0, 0], [0, 1], [1, 0], [4, 4], [5, 4], [5, 5]]
+    >>> TargetCluster(2).fit(pixels, [0, 0, 0, 0, 1, 1]).predict([[1, 1], [4, 4]]).tolist()
+    [0, 1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        centres: NDArray | None = None,
+        target: int | None = None,
+        random_state: int = 0,
+    ):
+        self.n_clusters = n_clusters
+        self.centres = centres
+        self.target = target
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to sites (the second class) and background. Of equals, the smaller cluster wins."""
+        pixels, is_site = self._pixels_and_sites(X, y)
+        centres = self.centres
+        if centres is None:
+            k = min(self.n_clusters, len(np.unique(pixels, axis=0)))
+            centres = cluster_pixels(pixels, k, seed=self.random_state).centres
+        labels = cdist(pixels, centres, "sqeuclidean").argmin(axis=1)
+        n_sites = np.bincount(labels[is_site], minlength=len(centres))
+        sizes = np.bincount(labels[~is_site], minlength=len(centres))
+        target = int(np.lexsort((sizes, -n_sites))[0]) if self.target is None else self.target
+        self.scorer_ = ClusterScorer(np.asarray(centres, dtype=np.float32), target)
+        return self
+
+    def _rank(self, pixels: NDArray) -> NDArray:
+        return self.scorer_.score(pixels) - 0.5
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # one cluster of eight covers little of a class
+        return tags
 
 
 def cluster_pixels(pixels: NDArray, k: int, *, starts: int = 12, seed: int = 0) -> Clustering:
@@ -60,9 +125,9 @@ def _hartigan(pixels: NDArray, labels: NDArray) -> NDArray[np.float64]:
     def costs(rows: NDArray | slice) -> NDArray:
         """What each pixel adds to the WCSS in each cluster, allowing for the centre's shift."""
         is_own = labels[rows, None] == np.arange(len(counts))
-        factors = np.where(
-            is_own, counts * (counts > 1) / (counts - 1 + 1e-9), counts / (counts + 1)
-        )
+        # A cluster's last pixel costs nothing where it is, so no cluster is emptied.
+        leaving = np.where(counts > 1, counts / np.maximum(counts - 1, 1), 0)
+        factors = np.where(is_own, leaving, counts / (counts + 1))
         return cdist(pixels[rows], sums / counts[:, None], "sqeuclidean") * factors
 
     for _ in range(_MAX_ROUNDS):

@@ -2,113 +2,50 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, patheffects
-from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from paleoml.core.results import Result
-from paleoml.report.style import BLUE, GREY, ORANGE, RED, SEQUENTIAL, Plate, new_figure
-from paleoml.studies.prospecting.outputs.pictures import area_percent, false_colour
+from paleoml.report.style import BLUE, GREY, ORANGE, Plate, new_figure
+from paleoml.studies.prospecting.outputs.maps import PERCENT_TICKS, cluster_maps, survey_maps
+from paleoml.studies.prospecting.outputs.pictures import cluster_colours
 
-_PERCENT_TICKS = {0.1: "0.1", 1: "1", 5: "5", 20: "20", 100: "100"}
-_MAP_SIDE = 500
-_NAMED_PATCHES = 10
+_BAND_VALUE = "Reflectance, or the image's own units"
 
 
 def draw(result: Result) -> Iterator[Plate]:
     """The maps, the gain curve, and what the bands contribute."""
-    yield _survey_maps(result)
-    if len(result.tables["gain"]):
+    if not result.model.is_scouting:
+        yield survey_maps(result)
+    if "gain" in result.tables:
         yield _gain(result)
-    yield _cluster_maps(result)
+    yield cluster_maps(result)
+    if result.drawing["sites"] is None:
+        yield _spectra(result)
+    else:
+        yield _distributions(result)
     yield _importance(result)
-    yield _distributions(result)
 
 
-def _survey_maps(result: Result) -> Plate:
-    figure, (left, right) = _map_pair(result)
-    picture, composite = false_colour(result.drawing["map"], result.model.bands)
-    _show(left, result, picture, f"False colour ({composite})")
-    _mark_places(left, result)
-    percent = area_percent(result.drawing["map"])
-    image = _show(right, result, percent, "Scores", cmap=f"{SEQUENTIAL}_r", norm=LogNorm(0.1, 100))
-    bar = figure.colorbar(image, ax=right, shrink=0.8, label="In the best … % of the map")
-    bar.set_ticks(list(_PERCENT_TICKS), labels=list(_PERCENT_TICKS.values()))
-    bar.minorticks_off()
-    bar.ax.invert_yaxis()
-    halo = [patheffects.withStroke(linewidth=2, foreground="white")]
-    waypoints = _kilometres(result, result.drawing["plan"].waypoints[:_NAMED_PATCHES])
-    for rank, position in enumerate(waypoints, start=1):
-        right.annotate(
-            rank, position, (4, 4), textcoords="offset points", weight="bold", path_effects=halo
-        )
-    figure.legend(loc="outside lower center", ncols=3)
+def _spectra(result: Result) -> Plate:
+    table, bands = result.tables["clusters"], result.model.bands
+    figure, axes = new_figure(size_in=(8, 4))
+    means = table[[f"mean_{band}" for band in bands]].to_numpy()
+    for row, spectrum, colour in zip(
+        table.itertuples(), means, cluster_colours(len(table)), strict=True
+    ):
+        label = f"{row.cluster}: {row.area_ha:,.0f} ha ({row.area_percent:.1f}%)"
+        axes.plot(bands, spectrum, "o-", color=colour, markersize=4, label=label)
+    axes.set(xlabel="Band", ylabel=_BAND_VALUE)
+    axes.tick_params(axis="x", labelrotation=45 if len(bands) > 8 else 0)
+    figure.legend(loc="outside right upper", title="Cluster and area", ncols=len(table) // 18 + 1)
     caption = (
-        "The image with the searched places, and the saved model's scores with the best patches "
-        "numbered. White is masked."
+        "The mean spectrum of each cluster. Plants rise steeply from red to near infrared (nir), "
+        "bare rock and soil stay bright in the short-wave infrared (swir), and water is dark there."
     )
-    return Plate("survey_maps", caption, figure)
-
-
-def _cluster_maps(result: Result) -> Plate:
-    figure, (left, right) = _map_pair(result)
-    scene_map, target = result.drawing["map"], result.drawing["target"]
-    k, step = len(result.tables["clusters"]), scene_map.preview_step
-    clusters = np.ma.masked_equal(scene_map.clusters[::step, ::step], 0)
-    colours = colormaps["Greys"](np.linspace(0.2, 0.95, k)).tolist()
-    colours[target - 1] = ORANGE
-    norm = BoundaryNorm(np.arange(k + 1) + 0.5, k)
-    image = _show(left, result, clusters, "Clusters", cmap=ListedColormap(colours), norm=norm)
-    figure.colorbar(image, ax=left, shrink=0.8, label="Cluster", ticks=range(1, k + 1, k // 12 + 1))
-    title = f"Target: cluster {target}, {result.metrics['target_area_percent']:.2f}% of the area"
-    binary = ListedColormap(["#C9D6DF", ORANGE])
-    _show(right, result, clusters == target, title, cmap=binary, vmin=0, vmax=1)
-    _mark_places(right, result)
-    figure.legend(loc="outside lower center", ncols=3)
-    caption = "The k-means clusters, and the target (orange): the one with the most fossil sites."
-    return Plate("cluster_maps", caption, figure)
-
-
-def _map_pair(result: Result) -> tuple[Any, Any]:
-    width_km, height_km = _size_km(result)
-    return new_figure(1, 2, size_in=(10, 1.1 + 4 * float(np.clip(height_km / width_km, 0.5, 1.5))))
-
-
-def _size_km(result: Result) -> np.ndarray:
-    grid = result.drawing["map"].grid
-    return np.array([grid.width, grid.height]) * grid.pixel_m / 1000
-
-
-def _kilometres(result: Result, pixels: np.ndarray) -> np.ndarray:
-    grid = result.drawing["map"].grid
-    return (pixels * [1, -1] + [0, grid.height]) * grid.pixel_m / 1000
-
-
-def _show(axes: Any, result: Result, layer: np.ndarray, title: str, **style: Any) -> Any:
-    width_km, height_km = _size_km(result)
-    step = math.ceil(max(layer.shape) / _MAP_SIDE)
-    axes.set(
-        title=title, xlabel="East of the left edge (km)", ylabel="North of the lower edge (km)"
-    )
-    extent = 0, width_km, 0, height_km
-    return axes.imshow(layer[::step, ::step], extent=extent, interpolation="none", **style)
-
-
-def _mark_places(axes: Any, result: Result) -> None:
-    places = result.drawing["places"]
-    is_site, is_later = places["fossil"] == "yes", places["survey"] == "after"
-    for label, rows, marker, colour, size in [
-        ("Searched in vain", ~is_site, "o", "black", 10),
-        ("Fossil site", is_site & ~is_later, "o", "white", 28),
-        ("Fossil site found after the survey", is_site & is_later, "^", RED, 34),
-    ]:
-        if rows.any():
-            x, y = _kilometres(result, places.loc[rows, ["column", "row"]].to_numpy()).T
-            edge = "white" if colour == "black" else "black"
-            axes.scatter(x, y, size, colour, marker=marker, edgecolors=edge, lw=0.7, label=label)
+    return Plate("cluster_spectra", caption, figure)
 
 
 def _gain(result: Result) -> Plate:
@@ -119,13 +56,15 @@ def _gain(result: Result) -> Plate:
     axes.fill_between(
         area, *bounds, step="post", color=BLUE, alpha=0.15, lw=0, label="95% interval"
     )
-    axes.step(area, gain["sites_found"], where="post", color=BLUE, lw=2, label="Saved procedure")
-    axes.step(area, gain["sites_found_by_kmeans"], where="post", color=ORANGE, label="k-means")
+    axes.step(area, gain["sites_found"], where="post", color=BLUE, lw=2, label="This map")
+    axes.step(
+        area, gain["sites_found_by_kmeans"], where="post", color=ORANGE, label="k-means (published)"
+    )
     chance = np.geomspace(0.1, 100)
     axes.plot(chance, n_sites * chance / 100, "--", color=GREY, label="Random ground")
     axes.set(xscale="log", xlim=(0.1, 100), ylim=(0, n_sites * 1.02))
     axes.set(xlabel="Area flagged (% of the map)", ylabel=f"Held-out sites found (of {n_sites})")
-    axes.set_xticks(list(_PERCENT_TICKS), list(_PERCENT_TICKS.values()))
+    axes.set_xticks(list(PERCENT_TICKS), list(PERCENT_TICKS.values()))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.locator_params(axis="y", integer=True)
     figure.legend(loc="outside lower center", ncols=4)
@@ -141,10 +80,11 @@ def _importance(result: Result) -> Plate:
     figure, axes = new_figure(size_in=(8, 1 + 0.3 * len(table)))
     rows = np.arange(len(table))
     axes.barh(rows, 100 * table["overall"], xerr=100 * table["overall_se"], label="All clusters")
-    axes.errorbar(
-        100 * table["target"], rows, xerr=100 * table["target_se"],
-        fmt="o", color=ORANGE, markeredgecolor="black", label="Target cluster",
-    )  # fmt: skip
+    if "target" in table:
+        axes.errorbar(
+            100 * table["target"], rows, xerr=100 * table["target_se"],
+            fmt="o", color=ORANGE, markeredgecolor="black", label="Target cluster",
+        )  # fmt: skip
     axes.set_yticks(rows, table["band"])
     axes.invert_yaxis()
     axes.set_xlabel("Accuracy lost when the band is shuffled (percentage points)")
@@ -175,7 +115,10 @@ def _distributions(result: Result) -> Plate:
     for axes in panels.flat[len(by_band) :]:
         axes.remove()
     figure.supxlabel("Fossil sites (F), then the clusters", size="medium")
-    figure.supylabel("Reflectance, or the image's own units", size="medium")
+    figure.supylabel(_BAND_VALUE, size="medium")
+    kinds = {"Fossil sites": BLUE, "Target cluster": ORANGE, "Other clusters": GREY}
+    marks = [Line2D([], [], color=colour, lw=5, label=kind) for kind, colour in kinds.items()]
+    figure.legend(handles=marks, loc="outside upper center", ncols=3)
     caption = (
         "Each band at the fossil sites (blue) and in each cluster (target in orange): the median, "
         "the middle half, and the 5th to 95th percentiles."

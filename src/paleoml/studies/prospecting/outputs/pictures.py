@@ -6,6 +6,18 @@ from numpy.typing import NDArray
 from paleoml.studies.prospecting.mapping import SceneMap
 
 _COMPOSITES = (("swir1", "nir", "red"), ("nir", "red", "green"), ("red", "green", "blue"))
+# Paul Tol's muted scheme and two greys, which readers with colour blindness can tell apart.
+_CLUSTER_COLOURS = (
+    "#DDCC77", "#CC6677", "#88CCEE", "#999933", "#AA4499", "#44AA99", "#117733", "#332288",
+    "#882255", "#BBBBBB", "#555555",
+)  # fmt: skip
+
+
+def cluster_colours(k: int) -> list[str]:
+    """A colour for each cluster. Too many to tell apart run from light to dark, as they do."""
+    if k <= len(_CLUSTER_COLOURS):
+        return list(_CLUSTER_COLOURS[:k])
+    return [f"#{grey:02X}{grey:02X}{grey:02X}" for grey in np.linspace(230, 20, k).astype(int)]
 
 
 def false_colour(scene_map: SceneMap, bands: list[str]) -> tuple[NDArray[np.uint8], str]:

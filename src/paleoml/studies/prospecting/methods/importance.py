@@ -9,12 +9,13 @@ from sklearn.tree import DecisionTreeClassifier
 
 from paleoml.core import parallel
 
+# Enough for standard errors of a tenth of the largest importance, or less.
 _TREES = 48
 _PIXELS = 6000
 
 
 def band_importance(
-    pixels: NDArray, labels: NDArray, target: int, bands: list[str], seed: int
+    pixels: NDArray, labels: NDArray, target: int | None, bands: list[str], seed: int
 ) -> pd.DataFrame:
     """Breiman's permutation importance, in a random forest that predicts each pixel's cluster.
 
@@ -39,10 +40,12 @@ def band_importance(
         "target_se": errors[1],
     }
     table = pd.DataFrame({"band": bands, **columns}).round(5)
+    if target is None:
+        table = table.drop(columns=["target", "target_se"])
     return table.sort_values("overall", ascending=False, kind="stable", ignore_index=True)
 
 
-def _losses(pixels: NDArray, labels: NDArray, target: int, seed: tuple[int, int]) -> NDArray:
+def _losses(pixels: NDArray, labels: NDArray, target: int | None, seed: tuple[int, int]) -> NDArray:
     rng = np.random.default_rng(seed)
     draws = rng.multinomial(len(labels), np.full(len(labels), 1 / len(labels)))
     tree = DecisionTreeClassifier(max_features="sqrt", random_state=rng.integers(2**31))

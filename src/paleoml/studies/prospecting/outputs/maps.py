@@ -1,0 +1,183 @@
+"""The figures that are maps, with degrees on their frames and a scale bar."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import patheffects
+from matplotlib.colors import BoundaryNorm, ListedColormap, LogNorm
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from paleoml.core.results import Result
+from paleoml.io.geo.grids import Grid
+from paleoml.report.style import ORANGE, RED, SEQUENTIAL, Plate, new_figure
+from paleoml.studies.prospecting.outputs.fieldkit import FieldKit
+from paleoml.studies.prospecting.outputs.pictures import area_percent, cluster_colours, false_colour
+
+PERCENT_TICKS = {0.1: "0.1", 1: "1", 5: "5", 20: "20", 100: "100"}
+_MAP_SIDE = 500  # pixels of a picture
+_MAP_POINTS = 250  # about the longer side of a panel, to judge where labels fit
+_NAMED_PATCHES = 10
+
+
+def survey_maps(result: Result) -> Plate:
+    """The image with the searched places, beside the scores with the first patches."""
+    kit: FieldKit = result.drawing["kit"]
+    figure, (left, right) = _image_and_panel(kit)
+    _mark_places(left, result)
+    style = {"cmap": f"{SEQUENTIAL}_r", "norm": LogNorm(0.1, 100)}
+    image = _show(right, kit.scene_map.grid, area_percent(kit.scene_map), "Scores", **style)
+    bar = figure.colorbar(image, ax=right, shrink=0.8, label="In the best … % of the map")
+    bar.set_ticks(list(PERCENT_TICKS), labels=list(PERCENT_TICKS.values()))
+    bar.minorticks_off()
+    bar.ax.invert_yaxis()
+    ranks = kit.table["rank"][:_NAMED_PATCHES].astype(str).tolist()
+    _mark_waypoints(right, kit, ranks, "Waypoint, with its patch's rank")
+    figure.legend(loc="outside lower center", ncols=4)
+    caption = "The image with any searched places, and the scores with the first patches to walk."
+    return Plate("survey_maps", f"{caption} White is masked. {kit.warning}".strip(), figure)
+
+
+def cluster_maps(result: Result) -> Plate:
+    """The clusters, beside their target or, where there is none, with the scouting stops."""
+    kit: FieldKit = result.drawing["kit"]
+    grid, step, target = kit.scene_map.grid, kit.scene_map.preview_step, result.drawing["target"]
+    clusters = np.ma.masked_equal(kit.scene_map.clusters[::step, ::step], 0)
+    if target is None:
+        figure, (_, axes) = _image_and_panel(kit)
+        caption = "The image, and its k-means clusters with the stops that visit each."
+    else:
+        figure, (axes, right) = _panels(grid)
+        share = result.metrics["target_area_percent"]
+        style = {"cmap": ListedColormap(["#C9D6DF", ORANGE]), "vmin": 0, "vmax": 1}
+        _show(right, grid, clusters == target, f"Target: cluster {target}, {share:.2f}%", **style)
+        right.scatter([], [], 40, ORANGE, marker="s", label="Target cluster")
+        _mark_places(right, result)
+        caption = "The k-means clusters, numbered from the brightest, and the target among them."
+    k = len(result.tables["clusters"])
+    style = {
+        "cmap": ListedColormap(cluster_colours(k)),
+        "norm": BoundaryNorm(np.arange(k + 1) + 0.5, k),
+    }
+    image = _show(axes, grid, clusters, "Clusters", **style)
+    bar = figure.colorbar(image, ax=axes, shrink=0.8, label="Cluster")
+    bar.set_ticks(range(1, k + 1, k // 12 + 1))
+    bar.minorticks_off()
+    if target is None:
+        _mark_waypoints(axes, kit, kit.table["name"][:30].tolist(), "Scouting stop")
+    figure.legend(loc="outside lower center", ncols=4)
+    return Plate("cluster_maps", f"{caption} White is masked.", figure)
+
+
+def _panels(grid: Grid) -> tuple[Any, Any]:
+    shape = grid.height * grid.pixel_m[1] / (grid.width * grid.pixel_m[0])
+    return new_figure(1, 2, size_in=(10, 1.1 + 3.9 * float(np.clip(shape, 0.5, 1.5))))
+
+
+def _image_and_panel(kit: FieldKit) -> tuple[Any, Any]:
+    figure, panels = _panels(kit.scene_map.grid)
+    picture, composite = false_colour(kit.scene_map, kit.model.bands)
+    _show(panels[0], kit.scene_map.grid, picture, f"False colour ({composite})")
+    return figure, panels
+
+
+def _show(axes: Any, grid: Grid, layer: np.ndarray, title: str, **style: Any) -> Any:
+    """Draw a layer on axes whose units are the grid's columns and rows."""
+    step = math.ceil(max(layer.shape) / _MAP_SIDE)
+    image = axes.imshow(
+        layer[::step, ::step],
+        extent=(0, grid.width, grid.height, 0),
+        aspect=grid.pixel_m[1] / grid.pixel_m[0],
+        interpolation="none",
+        **style,
+    )
+    along = np.linspace(0, 1, 50)[:, None]
+    bottom, left = along * [grid.width, 0] + [0, grid.height], along * [0, grid.height]
+    axes.set_xticks(*_degree_ticks(bottom[:, 0], grid.lonlat(bottom)[:, 0], "EW"))
+    axes.set_yticks(*_degree_ticks(left[:, 1], grid.lonlat(left)[:, 1], "NS"))
+    axes.tick_params(axis="y", labelrotation=90)
+    for label in axes.get_yticklabels():
+        label.set_verticalalignment("center")
+    axes.set(title=title, xlabel="Longitude (WGS84)", ylabel="Latitude")
+    _scale_bar(axes, grid)
+    return image
+
+
+def _degree_ticks(pixels: np.ndarray, degrees: np.ndarray, sides: str) -> tuple[Any, list[str]]:
+    """Where round degrees cross one edge of the frame."""
+    degrees = np.unwrap(degrees, period=360)
+    order = np.argsort(degrees)
+    low, high = degrees[order[[0, -1]]]
+    ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+    decimals = max(0, -math.floor(math.log10(ticks[1] - ticks[0]) + 1e-6))
+    ticks = ticks[(ticks >= low) & (ticks <= high)]
+    wrapped = (ticks + 180) % 360 - 180
+    labels = [f"{abs(tick):.{decimals}f}°{sides[int(tick < 0)]}" for tick in wrapped]
+    return np.interp(ticks, degrees[order], pixels[order]), labels
+
+
+def _scale_bar(axes: Any, grid: Grid) -> None:
+    most = grid.width * grid.pixel_m[0] / 4
+    power = 10 ** math.floor(math.log10(most))
+    metres = max(step * power for step in (1, 2, 5) if step * power <= most)
+    text = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
+    # Below the frame, where it can hide no site.
+    below = axes.transAxes + ScaledTranslation(0, -0.3, axes.figure.dpi_scale_trans)
+    place = {"bbox_to_anchor": (1, 0), "bbox_transform": below}
+    size = {"size_vertical": grid.height / 120, "pad": 0, "borderpad": 0, "sep": 3}
+    length = metres / grid.pixel_m[0]
+    bar = AnchoredSizeBar(
+        axes.transData, length, text, "upper right", frameon=False, **size, **place
+    )
+    axes.add_artist(bar)
+
+
+def _mark_places(axes: Any, result: Result) -> None:
+    if result.drawing["sites"] is None:
+        return
+    places: pd.DataFrame = result.drawing["sites"].used
+    is_site, is_later = places["fossil"] == "yes", places["survey"] == "after"
+    for label, rows, marker, colour, size in [
+        ("Searched in vain", ~is_site, "o", "black", 10),
+        ("Fossil site", is_site & ~is_later, "o", "white", 28),
+        ("Fossil site found after the survey", is_site & is_later, "^", RED, 34),
+    ]:
+        if rows.any():
+            x, y = places.loc[rows, ["column", "row"]].to_numpy().T
+            edge = "white" if colour == "black" else "black"
+            axes.scatter(x, y, size, colour, marker=marker, edgecolors=edge, lw=0.7, label=label)
+
+
+def _mark_waypoints(axes: Any, kit: FieldKit, texts: list[str], legend: str) -> None:
+    grid, waypoints = kit.scene_map.grid, kit.plan.waypoints[: len(texts)]
+    axes.scatter(*waypoints.T, 16, "white", marker="D", edgecolors="black", lw=0.8, label=legend)
+    size_m = np.array([grid.width, grid.height]) * grid.pixel_m
+    to_points = np.array(grid.pixel_m) * _MAP_POINTS / size_m.max()
+    box = np.array([4 + 6 * max(map(len, texts)), 12])
+    spots = label_spots(waypoints * to_points, box, size_m * _MAP_POINTS / size_m.max())
+    halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+    line = {"arrowstyle": "-", "lw": 0.7, "shrinkA": 0, "shrinkB": 2, "path_effects": halo}
+    style = {"ha": "center", "va": "center", "weight": "bold", "size": 8, "path_effects": halo}
+    for text, waypoint, spot in zip(texts, waypoints, spots / to_points, strict=True):
+        axes.annotate(text, waypoint, spot, arrowprops=line, **style)
+
+
+def label_spots(marks: np.ndarray, box: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """For each mark, the nearest place for a label that covers no mark and no other label.
+
+    `box` and `frame` are the width and height of a label and of the map, with y downward.
+    """
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False) - np.pi / 4
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    offsets = np.vstack([circle * box * reach for reach in (0.9, 1.3, 1.8, 2.5, 3.3, 4.2, 5.2)])
+    spots = np.empty((0, 2))
+    for mark in marks:
+        tried = mark + offsets
+        clashes = (np.abs(tried[:, None] - spots) < box).all(axis=2).sum(axis=1)
+        clashes += (np.abs(tried[:, None] - marks) < box / 2 + 2).all(axis=2).sum(axis=1)
+        clashes += 10 * ((tried < box / 2) | (tried > frame - box / 2)).any(axis=1)
+        spots = np.vstack([spots, tried[clashes.argmin()]])
+    return spots
