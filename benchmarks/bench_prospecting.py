@@ -19,30 +19,47 @@ with rasterio.open("band.tif", "w", **profile | {"count": 1}, num_threads="all_c
     out.write(bands[0], 1)
 """
 
+# The same work as ours, as a skilled user would do it: fit a sample, with as many starts, and
+# then assign the strips of the scene on both cores.
 PLAIN_KMEANS = """
+from concurrent.futures import ThreadPoolExecutor
 import numpy as np, rasterio
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 with rasterio.open("image.tif", num_threads="all_cpus") as image:
-    bands, profile, scales, offsets = image.read(), image.profile, image.scales, image.offsets
+    bands, scales, offsets = image.read(), image.scales, image.offsets
+    place = {key: image.profile[key] for key in ("crs", "transform", "height", "width")}
 with rasterio.open("quality.tif") as quality:
     clear = quality.read(1) & 0b111111 == 0
-pixels = np.ascontiguousarray(bands[:, clear].T, dtype="float32")
-fit = KMeans(8, n_init=3, random_state=0, copy_x=False).fit(pixels)
+drawn = np.random.default_rng(0).choice(clear.size, min(clear.size, 55_000), replace=False)
+sample = bands.reshape(len(bands), -1)[:, drawn[clear.ravel()[drawn]][:50_000]]
+fit = KMeans(8, n_init=36, random_state=0).fit(sample.T.astype("float32"))
 clusters = np.zeros(clear.shape, "uint8")
-clusters[clear] = fit.labels_ + 1
-with rasterio.open("plain.tif", "w", **profile | {"count": 1, "dtype": "uint8"}) as out:
+def assign(top):
+    rows = slice(top, top + 64)
+    pixels = bands[:, rows].reshape(len(bands), -1).T.astype("float32", order="C")
+    clusters[rows] = (fit.predict(pixels) + 1).reshape(-1, clear.shape[1]) * clear[rows]
+with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+    list(pool.map(assign, range(0, len(clear), 64)))
+options = {"driver": "COG", "compress": "deflate", "level": 1, "num_threads": "all_cpus"}
+with rasterio.open("plain.tif", "w", count=1, dtype="uint8", overview_resampling="nearest",
+                   **options, **place) as out:
     out.write(clusters, 1)
 np.save("plain_centres.npy", fit.cluster_centers_ * scales + offsets)
 """
 
-# What `paleoml train --method kmeans` does to get the map, without its report.
+# What `paleoml train` does to get the cluster map, without its plan and report.
 OUR_KMEANS = """
 from pathlib import Path
 import numpy as np
-from paleoml.studies.prospecting import config, data, fitting, mapping
-loaded = data.load(config.Inputs(image="image.tif", sites="sites.csv", mask="quality.tif"))
-model = fitting.fit(loaded, config.Settings(method="kmeans")).model
-mapping.map_scene(loaded.scene, model).write_scores(Path("ours.tif"))
+from paleoml.core import parallel
+from paleoml.studies.prospecting import config, fitting, mapping
+from paleoml.studies.prospecting.inputs import data
+with parallel.single_threaded():
+    loaded = data.load(config.Inputs(image="image.tif", mask="quality.tif"))
+    trainer = fitting.Trainer.of(loaded, config.Settings(target_cluster=1))
+    model = trainer.model(trainer.cells[0], loaded, None)
+    mapping.map_scene(loaded.scene, model, model.scorer).write_clusters(Path("ours.tif"))
 np.save("our_centres.npy", model.scorer.centres)
 """
 
@@ -52,7 +69,7 @@ def run(bench: Bench, side: int = SIDE) -> None:
     scene = f"prospecting, {side} × {side} × 7"
     floor, ours, plain = (
         bench.best_command([sys.executable, "-c", script], repeats)
-        for script, repeats in ((READ_AND_WRITE, 3), (OUR_KMEANS, 3), (PLAIN_KMEANS, 1))
+        for script, repeats in ((READ_AND_WRITE, 3), (OUR_KMEANS, 3), (PLAIN_KMEANS, 3))
     )
 
     def against_floor(seconds: float) -> str:
@@ -66,9 +83,7 @@ def run(bench: Bench, side: int = SIDE) -> None:
         train = ["train", "prospecting", "--image", *image, "--sites", "sites.csv", "--no-track"]
         timing = bench.paleoml(*train, "--method", method, "--out", method)
         note = f"with validation, three maps, plan and report; {against_floor(timing.seconds)}"
-        bench.record(
-            f"{scene}: train {method}", timing, plain if method == "kmeans" else None, note
-        )
+        bench.record(f"{scene}: train {method}", timing, note=note)
         timing = bench.paleoml("predict", method, *image, "--out", f"{method}.tif")
         bench.record(f"{scene}: predict {method}", timing, note=against_floor(timing.seconds))
 

@@ -71,8 +71,8 @@ def calibrate(scene: Scene, contents: Contents, scale: float | None, offset: flo
             "--scale and --offset turn them into reflectance."
         )
     bands = [
-        _rescaled(band, *factors, is_reflectance)
-        for band, factors in zip(scene.bands, chosen.factors.tolist(), strict=True)
+        _rescaled(band, factor, shift, is_reflectance)
+        for band, (factor, shift) in zip(scene.bands, chosen.factors.tolist(), strict=True)
     ]
     return replace(scene, bands=bands)
 

@@ -178,7 +178,8 @@ class Reader:
 
     def _clear(self, stored: NDArray, window: Window) -> NDArray[np.bool_]:
         scene = self.scene
-        masked = ~stored.any(axis=0)  # one dark band is no fill, but 0 in all of them is
+        # One dark band is no fill, but 0 in all of them is.
+        masked = np.asarray(~stored.any(axis=0))
         for band, values in zip(scene.bands, stored, strict=True):
             _mask_fill(band, values, masked)
         for band in {band.path: band for band in scene.bands}.values():

@@ -117,7 +117,7 @@ def _best_cell(eligible: list[int], held_out: HeldOut) -> int:
 
 def _answer(trainer: Trainer, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
     if not trainer.is_site[fold.train].any():
-        return HeldOut.of_rows(fold.test, np.ones((len(cells), len(fold.test))))
+        return HeldOut.of_rows(fold.test, [np.ones(len(fold.test))] * len(cells))
     shares = []
     with config_context(assume_finite=True):
         for cell in cells:

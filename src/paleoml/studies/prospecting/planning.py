@@ -81,7 +81,8 @@ def plan_scouting(scene_map: SceneMap, n_stops: int, walked: NDArray[np.intp]) -
     cluster within one pixel of the waypoint.
     """
     grid, scores = scene_map.grid, _unwalked(scene_map.scores, walked)
-    stops, members = [], []
+    stops: list[dict[str, int]] = []
+    members = []
     for cluster in range(1, int(scene_map.clusters.max()) + 1):
         own = scores * (scene_map.clusters == cluster)
         rows, columns = np.divmod(best_pixels(own.ravel(), _SCOUTING_POOL), grid.width)
