@@ -5,10 +5,9 @@ import json
 import sys
 
 import numpy as np
-import pandas as pd
 from harness import Bench, Timing, main
+from mlflow.entities import Metric, Param
 
-from paleoml.io.tables.reader import read_table
 from paleoml.tracking.records import Record
 from paleoml.tracking.runs import log_cells
 from paleoml.tracking.store import open_store
@@ -19,7 +18,6 @@ N_CELLS = 200
 def run(bench: Bench) -> None:
     """Measure each."""
     start_up(bench)
-    reading(bench)
     with contextlib.chdir(bench.folder):
         logging_a_grid(bench)
 
@@ -34,21 +32,6 @@ def start_up(bench: Bench) -> None:
     bench.record("paleoml --help", best("paleoml", "--help"), pandas, "plain: import pandas")
     mistake = best("sh", "-c", "! paleoml train climate --sietes a.csv")
     bench.record("a mistyped option", mistake, pandas, "plain: import pandas")
-
-
-def reading(bench: Bench) -> None:
-    """A clean table of measurements, which pandas can read without being told anything."""
-    rng = np.random.default_rng(0)
-    path = bench.folder / "table.csv"
-    pd.DataFrame(rng.normal(20, 5, (100_000, 30)).round(2)).add_prefix("x").to_csv(path)
-
-    def ours() -> None:
-        table = read_table(path)
-        for column in table.columns:
-            table.numbers(column)
-
-    plain = bench.call(lambda: pd.read_csv(path), 3)
-    bench.record("read 100,000 x 30 numbers", bench.call(ours, 3), plain, "plain: read_csv")
 
 
 def logging_a_grid(bench: Bench) -> None:
@@ -69,20 +52,22 @@ def logging_a_grid(bench: Bench) -> None:
         client = store.client
         parent = client.create_run(experiment).info.run_id
 
-        def call_per_value() -> None:
+        def in_batches() -> None:
             for record in records:
                 tags = {"mlflow.parentRunId": parent}
                 run_id = client.create_run(experiment, tags=tags, run_name=record.name).info.run_id
-                for name, text in record.parameters.items():
-                    client.log_param(run_id, name, text)
-                for name, values in record.metrics.items():
-                    for step, value in enumerate(values):
-                        client.log_metric(run_id, name, value, step=step)
+                parameters = [Param(name, text) for name, text in record.parameters.items()]
+                metrics = [
+                    Metric(name, value, 0, step)
+                    for name, values in record.metrics.items()
+                    for step, value in enumerate(values)
+                ]
+                client.log_batch(run_id, metrics, parameters)
                 client.set_terminated(run_id)
 
         ours = bench.call(lambda: log_cells(store, experiment, parent, records))
-        plain = bench.call(call_per_value)
-    bench.record(f"log a {N_CELLS}-cell grid", ours, plain, "plain: a call per value")
+        plain = bench.call(in_batches)
+    bench.record(f"log a {N_CELLS}-cell grid", ours, plain, "plain: log_batch")
 
 
 if __name__ == "__main__":

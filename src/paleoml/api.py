@@ -1,4 +1,4 @@
-"""The public functions that work on any files. Each imports what it needs, so that none pays for the others."""
+"""The public functions that work on any files. Each imports only what it needs."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,0 +1,59 @@
+"""Whole trainings on real data, beside the first release on the same libraries."""
+
+import io
+import json
+import subprocess
+import sys
+import tarfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+from harness import Bench, Timing, main
+
+import paleoml
+from paleoml.project.layout import Project
+
+ROOT = Path(__file__).resolve().parents[1]
+BEFORE = "55b9612"
+#: A real set of each study, and a setting that adds one value to its grid.
+DATA_SETS = {
+    "climate": ("turkana", "grid.modern_analogue.analogues=[3, 5, 10, 30]"),
+    "distribution": ("miocene-europe", "grid.item_item.regularization=[10, 30, 100, 200]"),
+    "prospecting": ("gorongosa", "grid.kmeans.k=[8, 10]"),
+    "shape": ("finch-skulls", "grid.shape_mkl.width=[0.5, 1, 2, 4]"),
+    "taxonomy": ("theropod-teeth", "grid.knn.neighbours=[1, 2, 3, 5, 9]"),
+}
+
+
+def run(bench: Bench, studies: Iterable[str] = DATA_SETS) -> None:
+    """Each training starts in an empty folder, so it has no cache and no MLflow store."""
+    before = bench.folder / "before"
+    archive = subprocess.check_output(["git", "archive", BEFORE, "src", "params.yaml"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(before, filter="data")
+    ratios = []
+    for study in studies:
+        name, wider = DATA_SETS[study]
+        paleoml.example(name, bench.folder / name)
+        plain, ours = (train(bench, root, study, name) for root in (before, ROOT))
+        bench.record(f"train {name}", ours, plain, f"plain: {BEFORE}")
+        again = train(bench, ROOT, study, name, "--set", wider)
+        bench.record(f"train {name} with one more value", again, ours, "plain: the first run")
+        ratios.append(plain.seconds / ours.seconds)
+    print(f"Geometric mean: {geometric_mean(ratios):.2f} times as fast as {BEFORE}")
+
+
+def train(bench: Bench, root: Path, study: str, name: str, *options: str) -> Timing:
+    """Train with the code and the data set's settings that are under `root`."""
+    config = bench.folder / name / "config.yaml"
+    config.write_text(json.dumps(Project(root).dataset(study, name).entry))
+    folder = bench.folder / f"{name}-{root.name}"
+    folder.mkdir(exist_ok=True)
+    command = ["env", f"PYTHONPATH={root / 'src'}", sys.executable, "-m", "paleoml", "train", study]
+    return bench.command([*command, "--config", config, "--out", "model", *options], folder)
+
+
+if __name__ == "__main__":
+    main(partial(run, studies=sys.argv[1:] or DATA_SETS))
