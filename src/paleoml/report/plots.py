@@ -1,33 +1,59 @@
 """Figures that several studies draw. Each is sized to its content."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
-from paleoml.report.style import BLACK, DIVERGING, GREY, PALETTE, RED, SEQUENTIAL, new_figure
+from paleoml.report.style import (
+    BLACK,
+    DIVERGING,
+    GREY,
+    PALETTE,
+    RED,
+    SEQUENTIAL,
+    italicise,
+    new_figure,
+)
 
 _MOST_NAMES = 120
-_MOST_CLASSES = 21
+_MOST_CLASSES = 35
+_MOST_CELLS_NAMED = 100
 _ROW_IN = 0.15
 _LETTER_IN = 0.06
 _COLOURS = [colour for colour in PALETTE if colour != "#F0E442"]
+# With seven colours, these five markers tell 35 classes apart.
+_MARKERS = "o^sDv"
 
 
-def heat_map(table: pd.DataFrame, colour_label: str, *, diverging: bool = False) -> Figure:
-    """Draw a table of numbers as colours; `diverging` puts white at zero."""
+def heat_map(
+    table: pd.DataFrame,
+    colour_label: str,
+    *,
+    diverging: bool = False,
+    taxa: Literal["rows", "columns", "both"] | None = None,
+) -> Figure:
+    """Draw a table of numbers as colours.
+
+    `diverging` puts white at zero, and `taxa` says which labels are names to set in italics.
+    """
     values = table.to_numpy(dtype=float)
     reach = np.nanmax(np.abs(values), initial=0) or 1
     scale = (
         {"cmap": DIVERGING, "vmin": -reach, "vmax": reach} if diverging else {"cmap": SEQUENTIAL}
     )
-    return _matrix(table, colour_label, **scale)[0]
+    figure, axes = _matrix(table, colour_label, **scale)
+    italicise(axes.get_yticklabels() if taxa in ("rows", "both") else [])
+    italicise(axes.get_xticklabels() if taxa in ("columns", "both") else [])
+    return figure
 
 
 def confusion_matrix(counts: pd.DataFrame) -> Figure:
@@ -35,6 +61,7 @@ def confusion_matrix(counts: pd.DataFrame) -> Figure:
     shares = counts.div(counts.sum(axis=1).replace(0, 1), axis=0)
     figure, axes = _matrix(shares, "Share of the true class", cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="Predicted", ylabel="True")
+    italicise([*axes.get_xticklabels(), *axes.get_yticklabels()])
     if max(counts.shape) <= 30:
         for row, column in np.argwhere(counts.to_numpy() > 0):
             axes.text(
@@ -59,14 +86,20 @@ def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
     others = ~np.isin(names, shown)
     if others.any():
         axes.scatter(*points[others, :2].T, c=GREY, marker=".", **look)
-    for name, colour, marker in zip(shown, cycle(_COLOURS), cycle("o^sDv")):
+    for name, colour, marker in zip(shown, cycle(_COLOURS), cycle(_MARKERS)):
         axes.scatter(*points[names == name, :2].T, c=colour, marker=marker, alpha=0.8, **look)
     axes.set(xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])
     axes.set_aspect("equal", adjustable="datalim")
     entries = ["Other classes"] * bool(others.any()) + _short(shown)
-    figure.legend(
-        axes.collections, entries, loc="outside right center", fontsize=8, markerscale=1.6
+    legend = figure.legend(
+        axes.collections,
+        entries,
+        loc="outside right center",
+        fontsize=8,
+        markerscale=1.6,
+        ncols=1 + (len(entries) > 24),
     )
+    italicise(legend.get_texts()[int(others.any()) :])
     return figure
 
 
@@ -88,7 +121,7 @@ def dendrogram(
     support
         A share for each row of `linkage`. Those of a half or more are printed as percentages.
     classes
-        A class for each leaf, which colours its name.
+        A class for each leaf, which is marked beside its name and explained in a legend.
     """
     order, n_leaves = hierarchy.leaves_list(linkage), len(names)
     y = np.concatenate([np.argsort(order), np.zeros(len(linkage))])
@@ -104,12 +137,16 @@ def dendrogram(
     axes.set_yticks([])
     if cut is not None:
         axes.axvline(cut, color=RED, ls="--", lw=1)
+    if classes is not None:
+        _mark_classes(figure, axes, y[:n_leaves], np.asarray(classes))
     if n_leaves > _MOST_NAMES:
+        axes.set_ylabel(f"{n_leaves:,} leaves, too many to name")
         return figure
-    colours = dict(zip(pd.unique(np.asarray(classes).ravel()), cycle(_COLOURS)))
-    for leaf, name in enumerate(_short(names)):
-        colour = BLACK if classes is None else colours[np.asarray(classes)[leaf]]
-        axes.text(0, y[leaf], f" {name}", color=colour, size=7.5, va="center")
+    gap = " " if classes is None else "   "
+    italicise(
+        axes.text(0, y[leaf], gap + name, size=7.5, va="center")
+        for leaf, name in enumerate(_short(names))
+    )
     for node, share in enumerate([] if support is None else np.asarray(support), n_leaves):
         if share >= 0.5 and node < len(x) - 1:
             text = f"{100 * share:.0f} "
@@ -117,14 +154,28 @@ def dendrogram(
     return figure
 
 
+def _mark_classes(figure: Figure, axes: Any, heights: np.ndarray, classes: np.ndarray) -> None:
+    shown = sorted(pd.Series(classes).value_counts().index[:_MOST_CLASSES])
+    marks: list[Line2D] = []
+    for name, colour, marker in zip(shown, cycle(_COLOURS), cycle(_MARKERS)):
+        own = heights[classes == name]
+        marks += axes.plot(np.zeros(len(own)), own, marker, c=colour, ms=5, clip_on=False, zorder=3)
+    legend = figure.legend(
+        marks, _short(shown, 30), loc="outside upper center", ncols=4, fontsize=8
+    )
+    italicise(legend.get_texts())
+
+
 def _matrix(table: pd.DataFrame, colour_label: str, **scale: Any) -> tuple[Figure, Any]:
-    rows, columns = (_short(n) if len(n) <= 60 else [] for n in (table.index, table.columns))
+    # A table too large to name every cell names every second or third.
+    down, across = (math.ceil(n / _MOST_CELLS_NAMED) or 1 for n in table.shape)
+    rows, columns = _short(table.index[::down]), _short(table.columns[::across])
     width = 1.5 + _side_in(table.shape[1]) + _LETTER_IN * max(map(len, rows), default=0)
     height = 0.6 + _side_in(len(table)) + _LETTER_IN * max(map(len, columns), default=0)
     figure, axes = new_figure(size_in=(width, height))
     image = axes.imshow(table.to_numpy(dtype=float), aspect="auto", interpolation="none", **scale)
-    axes.set_xticks(range(len(columns)), columns, rotation=90)
-    axes.set_yticks(range(len(rows)), rows)
+    axes.set_xticks(range(0, table.shape[1], across), columns, rotation=90)
+    axes.set_yticks(range(0, len(table), down), rows)
     axes.tick_params(length=0, labelsize=7.5)
     axes.set(xlabel=table.columns.name or "", ylabel=table.index.name or "")
     figure.colorbar(image, label=colour_label, shrink=0.8, aspect=30)
@@ -132,7 +183,7 @@ def _matrix(table: pd.DataFrame, colour_label: str, **scale: Any) -> tuple[Figur
 
 
 def _side_in(n_cells: int) -> float:
-    return float(np.clip(0.19 * n_cells, 2.5, 8))
+    return float(np.clip(0.19 * n_cells, 2.5, max(8, 0.115 * min(n_cells, _MOST_CELLS_NAMED))))
 
 
 def _short(names: Iterable[object], most: int = 44) -> list[str]:

@@ -5,10 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from paleoml.bundle.manifest import Manifest
-from paleoml.report.style import BLUE, GREY, ORANGE, SKY, Plate, new_figure
-from paleoml.report.wording import metric_label
+from paleoml.report.style import BLUE, GREEN, GREY, ORANGE, SKY, Plate, new_figure
+from paleoml.report.wording import ROLES, metric_label
 
-ROLE_COLOURS = {"saved": BLUE, "published": ORANGE, "baseline": GREY, "candidate": SKY}
+ROLE_COLOURS = {
+    "saved": BLUE,
+    "published": ORANGE,
+    "baseline": GREY,
+    "candidate": SKY,
+    "own": GREEN,
+}
 
 
 def score_plate(manifest: Manifest) -> Iterator[Plate]:
@@ -22,7 +28,9 @@ def score_plate(manifest: Manifest) -> Iterator[Plate]:
         spread = np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1]
         axes.plot(score.folds, row + spread, ".", color=colour, alpha=0.45)
         axes.plot(np.mean(score.folds), row, "D", color=colour, markeredgecolor="black")
-    axes.set_yticks(range(len(scores)), [f"{score.method} ({score.role})" for score in scores])
+    axes.set_yticks(
+        range(len(scores)), [f"{score.method} ({ROLES[score.role]})" for score in scores]
+    )
     axes.set(ylim=(len(scores) - 0.5, -0.5), xlabel=f"Held-out {metric_label(manifest.metric)}")
     axes.grid(axis="x", alpha=0.3)
     caption = "Every method on the same folds. Dots are folds, and diamonds are their means."

@@ -1,11 +1,17 @@
 """The look that all figures share."""
 
+import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from paleoml.report.wording import is_genus_or_species
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
@@ -50,6 +56,29 @@ class Plate:
     name: str
     caption: str
     figure: Figure
+
+
+@dataclass
+class Exhibit:
+    """A small table of evidence for one answer, and a caption that says how to read it."""
+
+    caption: str
+    table: pd.DataFrame
+
+
+def italicise(labels: Iterable[Text]) -> None:
+    """Set those labels that name a genus or a species in italics. Give only names of taxa."""
+    for label in labels:
+        # A count or a remark may follow the name, as in "Equus (12)".
+        if is_genus_or_species(label.get_text().strip().partition(" (")[0].removesuffix("…")):
+            label.set_fontstyle("italic")
+
+
+def svg_of(figure: Figure) -> bytes:
+    """A figure as SVG, with the same bytes each time. Call it inside `styled`."""
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return svg.getvalue()
 
 
 def styled() -> Any:

@@ -1,10 +1,32 @@
 """How scores and settings are put into words, in the terminal and in pages."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from paleoml.bundle.manifest import MethodScore
+
+ROLES = {
+    "saved": "saved model",
+    "published": "published method",
+    "baseline": "baseline",
+    "candidate": "other candidate",
+    "own": "your estimator",
+}
+
+_LATIN = re.compile(r"((cf|aff)\. )?[A-Z]([a-z]{2,}|\.)([ _](\([A-Z][a-z]+\)|[a-z-]+\.?)){0,3}")
+# The endings of tribes, families and orders, whose names are set upright.
+_ABOVE_GENUS = re.compile(r"(idae|inae|ini|oidea|aceae|oideae|eae|ales|formes|morpha|dactyla)\b")
+
+
+def is_genus_or_species(name: str) -> bool:
+    """Whether a taxon's name has the form of one that is set in italics.
+
+    >>> [is_genus_or_species(name) for name in ("Equus caballus", "Bos", "Equidae", "type 2")]
+    [True, True, False, False]
+    """
+    return bool(_LATIN.fullmatch(name) and not _ABOVE_GENUS.search(name.split()[0]))
 
 
 def metric_label(metric: str) -> str:
@@ -17,9 +39,11 @@ def metric_label(metric: str) -> str:
 
 
 def score_text(score: MethodScore | None) -> str:
-    """A score with its standard deviation over folds."""
+    """A score with its standard deviation over folds, or as a count if each fold is one case."""
     if score is None or score.mean is None:
         return "not measured"
+    if set(score.folds) == {0, 1}:
+        return f"{score.mean:.3f} ({sum(score.folds):.0f} of {len(score.folds)})"
     return f"{score.mean:.3f}" + (f" ± {score.sd:.3f}" if score.sd is not None else "")
 
 

@@ -144,7 +144,7 @@ def test_numbers_survive_any_spelling(tmp_path_factory, numbers, marks, separato
     spelled = [f"{x:,.2f}".translate({ord(","): marks[0], ord("."): marks[1]}) for x in numbers]
     text = pd.DataFrame({"id": "a", "x": spelled}).to_csv(sep=separator, index=False)
     table = table_of(tmp_path_factory.mktemp("numbers"), text)
-    np.testing.assert_allclose(table.numbers("x"), numbers)
+    np.testing.assert_allclose(table.parse_numbers(table.text("x"), "x"), numbers)
 
 
 def test_formulas_stay_text_in_what_we_write(tmp_path):

@@ -1,0 +1,119 @@
+"""A table as a page shows it: headings with units, rounded numbers and names in italics."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup, escape
+
+from paleoml.report.wording import cell_text, is_genus_or_species
+
+# A browser takes a second or two to load this many cells.
+MOST_CELLS = 400_000
+
+_TAXON_COLUMN = re.compile(r"(.*_)?(taxon|taxa|genus|species|prediction|candidates|relative)(_\w)?")
+_DEGREES_COLUMN = re.compile(r"(.*_)?(lon|lat|longitude|latitude)")
+_NAME_COLUMNS = ("id", "site", "name", "file", "specimen", "sample", "model", "run", "commit")
+_UNIT_ENDINGS = {"ma": "Ma", "ka": "ka", "km": "km", "mm": "mm", "m": "m", "ha": "ha", "km2": "km²"}
+
+
+@dataclass
+class ShownTable:
+    """Headings, and each row's cells as escaped ``td`` elements. `n_rows` counts any left off."""
+
+    headings: list[str]
+    is_numeric: list[bool]
+    rows: list[Markup]
+    n_rows: int
+
+
+def shown(frame: pd.DataFrame, headings: Mapping[str, str] | None = None) -> ShownTable:
+    """Prepare a table. `headings` replace the names of its columns."""
+    top = frame.head(MOST_CELLS // max(1, frame.shape[1]))
+    columns = [_cells(str(name), cells) for name, cells in top.items()]
+    return ShownTable(
+        [heading(str(name), headings or {}) for name in top.columns],
+        [_is_numeric(cells) for _, cells in top.items()],
+        [Markup("".join(row)) for row in zip(*columns, strict=True)],
+        len(frame),
+    )
+
+
+def heading(column: str, headings: Mapping[str, str]) -> str:
+    """A column's heading: the study's own, or its name in words with any unit in brackets.
+
+    >>> heading("oldest_plausible_ma", {}), heading("low", {"low": "Lower 90% limit (mm)"})
+    ('Oldest plausible (Ma)', 'Lower 90% limit (mm)')
+    """
+    if column in headings or not re.fullmatch(r"[a-z0-9_ %]{2,}", column):
+        return headings.get(column, column)
+    *words, last = column.split("_")
+    if words and last in _UNIT_ENDINGS:
+        last = f"({_UNIT_ENDINGS[last]})"
+    text = " ".join({"sd": "SD", "r2": "R²"}.get(word, word) for word in [*words, last])
+    return text[0].upper() + text[1:] + " (°)" * bool(_DEGREES_COLUMN.fullmatch(column))
+
+
+def stored_table(path: Path) -> pd.DataFrame:
+    """Read a bundle's table, so that an id such as 007 or 12.10 stays as it was written."""
+    try:
+        table = pd.read_csv(path, dtype="str", keep_default_na=False)
+    except pd.errors.EmptyDataError:
+        return pd.DataFrame()
+    for name, cells in table.items():
+        is_number = cells.str.fullmatch(r"(-?(0|[1-9]\d*)(\.\d*[1-9])?(e[+-]\d+)?|-?inf)?").all()
+        if is_number and name not in _NAME_COLUMNS and (cells != "").any():
+            table[name] = cells.mask(cells == "").astype(float)
+        else:
+            table[name] = cells.str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
+    return table
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells))
+
+
+def _cells(name: str, cells: pd.Series) -> list[str]:
+    if _is_numeric(cells):
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        return [f'<td class="number">{text}</td>' for text in _numbers(name, values)]
+    texts = ["" if gap else cell_text(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
+    marked = {text: _marked(name, text) for text in set(texts)}
+    return [marked[text] for text in texts]
+
+
+def _marked(column: str, text: str) -> str:
+    if column == "status" and text in ("ok", "uncertain", "unknown"):
+        return f'<td><span class="tag {text}">{text}</span></td>'
+    if _TAXON_COLUMN.fullmatch(column.lower()):
+        return f"<td>{italicised(text)}</td>"
+    return (
+        f'<td class="prose">{escape(text)}</td>' if len(text) > 50 else f"<td>{escape(text)}</td>"
+    )
+
+
+def italicised(names: str) -> Markup:
+    """Names that semicolons part, with each genus and species in italics."""
+    return Markup("; ").join(
+        Markup("<i>{}</i>").format(name) if is_genus_or_species(name) else name
+        for name in names.split("; ")
+    )
+
+
+def _numbers(name: str, values: np.ndarray) -> list[str]:
+    """Give a column one number of decimals, enough for about four digits of a usual value."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    usual = np.median(sizes) if len(sizes) else 1
+    most = int(np.clip((3 if usual >= 1 else 2) - np.floor(np.log10(usual)), 0, 6))
+    decimals = next((n for n in range(most) if (sizes.round(n) == sizes).all()), most)
+    if _DEGREES_COLUMN.fullmatch(name.lower()):
+        # About a metre on the ground.
+        decimals = 5
+    smallest = 0.5 * 10.0**-decimals
+    return [
+        "" if np.isnan(x) else f"{x:.2g}" if 0 < abs(x) < smallest else f"{x:z.{decimals}f}"
+        for x in values.tolist()
+    ]
