@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -27,70 +27,40 @@ _REDRAWN = b'<meta name="generator" content="paleoml report">'
 
 @dataclass
 class Contents:
-    """What a page may show of a bundle.
-
-    Attributes
-    ----------
-    public
-        Leave out whatever may hold exact positions.
-    folder
-        The way from the page to the bundle's files, or None if the page travels alone.
-    """
+    """What a page shows of a bundle. `folder` is the way from the page to the bundle's files."""
 
     bundle: Bundle
-    public: bool = False
-    folder: str | None = "./"
+    folder: str = "./"
 
     @property
-    def hides_text(self) -> bool:
-        """Whether even the notes may name positions, as those of the first format did."""
-        return self.public and self.bundle.manifest.format_version == 1
-
-    @cached_property
     def files(self) -> list[str]:
-        """The files that the page may use. The first format did not mark its private ones."""
-        manifest = self.bundle.manifest
-        if self.hides_text:
-            return [name for name in manifest.files if name == "figures/scores.svg"]
-        # A copy for sharing still lists the private files that it lacks.
-        hidden = set(manifest.private) if self.public or manifest.original else set()
-        return [name for name in manifest.files if name not in hidden and name != "report.html"]
+        """The bundle's files, but for its own report."""
+        return [name for name in self.bundle.manifest.files if name != "report.html"]
 
     @property
     def figures(self) -> list[str]:
         """The figures of the findings, with the one for the first screen in front."""
-        names = [name for name in self._figures if name not in _METHOD_FIGURES]
+        names = [name for name in self.bundle.manifest.figures if name not in _METHOD_FIGURES]
         return sorted(names, key=lambda name: name != self.bundle.manifest.summary.figure)
 
     @property
     def method_figures(self) -> list[str]:
         """The figures that compare methods and parameters."""
-        return [name for name in self._figures if name in _METHOD_FIGURES]
-
-    @property
-    def tables(self) -> list[str]:
-        """The names of the tables to show."""
-        return [name for name in self.bundle.manifest.shown if f"tables/{name}.csv" in self.files]
+        return [name for name in self.bundle.manifest.figures if name in _METHOD_FIGURES]
 
     @property
     def links(self) -> dict[str, str]:
         """The bundle's other pages, such as its survey map, by title."""
-        pages = [name for name in self.files if name.endswith(".html") and self.folder]
+        pages = [name for name in self.files if name.endswith(".html")]
         return {name[:-5].replace("/", " ").capitalize(): self.address(name) for name in pages}
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of `tables`."""
+        """One of the tables, as it was written."""
         return tables.stored_table(self.bundle.file(f"tables/{name}.csv"))
 
     def address(self, file: str) -> str:
         """The link from the page to one of the bundle's files."""
         return quote(f"{self.folder}{file}")
-
-    @property
-    def _figures(self) -> list[str]:
-        return [
-            name for name in self.bundle.manifest.figures if f"figures/{name}.svg" in self.files
-        ]
 
 
 def render(template: str, **values: Any) -> str:
@@ -98,18 +68,9 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
-def bundle_page(bundle: Bundle, *, public: bool = False, alone: bool = False) -> str:
-    """The report of one bundle.
-
-    Parameters
-    ----------
-    public
-        Leave out all that may hold exact positions. Such a page is also `alone`.
-    alone
-        Link to no other file, for a page that is shown away from its bundle, as in MLflow.
-    """
-    contents = Contents(bundle, public, None if public or alone else "./")
-    return render("bundle.html", contents=contents, entry=None)
+def bundle_page(bundle: Bundle) -> str:
+    """The report of one bundle, or of its copy for sharing."""
+    return render("bundle.html", contents=Contents(bundle), entry=None)
 
 
 def write_project_pages(entries: Sequence[Any], studies: Mapping[str, Any], folder: Path) -> None:
