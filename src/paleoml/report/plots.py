@@ -142,7 +142,7 @@ def dendrogram(
     if n_leaves > _MOST_NAMES:
         axes.set_ylabel(f"{n_leaves:,} leaves, too many to name")
         return figure
-    gap = " " if classes is None else "   "
+    gap = " " if classes is None else "    "
     italicise(
         axes.text(0, y[leaf], gap + name, size=7.5, va="center")
         for leaf, name in enumerate(_short(names))

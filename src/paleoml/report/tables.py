@@ -18,6 +18,7 @@ _TAXON_COLUMN = re.compile(r"(.*_)?(taxon|taxa|genus|species|prediction|candidat
 _DEGREES_COLUMN = re.compile(r"(.*_)?(lon|lat|longitude|latitude)")
 _NAME_COLUMNS = ("id", "site", "name", "file", "specimen", "sample", "model", "run", "commit")
 _UNIT_ENDINGS = {"ma": "Ma", "ka": "ka", "km": "km", "mm": "mm", "m": "m", "ha": "ha", "km2": "km²"}
+_SYMBOLS = {"r2": "R²"} | {word: word.upper() for word in ("sd", "rmse", "rmsep", "auc", "mae")}
 
 
 @dataclass
@@ -53,7 +54,7 @@ def heading(column: str, headings: Mapping[str, str]) -> str:
     *words, last = column.split("_")
     if words and last in _UNIT_ENDINGS:
         last = f"({_UNIT_ENDINGS[last]})"
-    text = " ".join({"sd": "SD", "r2": "R²"}.get(word, word) for word in [*words, last])
+    text = " ".join(_SYMBOLS.get(word, word) for word in [*words, last])
     return text[0].upper() + text[1:] + " (°)" * bool(_DEGREES_COLUMN.fullmatch(column))
 
 
@@ -88,11 +89,10 @@ def _cells(name: str, cells: pd.Series) -> list[str]:
 def _marked(column: str, text: str) -> str:
     if column == "status" and text in ("ok", "uncertain", "unknown"):
         return f'<td><span class="tag {text}">{text}</span></td>'
-    if _TAXON_COLUMN.fullmatch(column.lower()):
-        return f"<td>{italicised(text)}</td>"
-    return (
-        f'<td class="prose">{escape(text)}</td>' if len(text) > 50 else f"<td>{escape(text)}</td>"
-    )
+    content = italicised(text) if _TAXON_COLUMN.fullmatch(column.lower()) else escape(text)
+    if len(text) > 40:
+        return f'<td class="prose">{content}</td>'
+    return f'<td class="phrase">{content}</td>' if len(text) > 14 else f"<td>{content}</td>"
 
 
 def italicised(names: str) -> Markup:
@@ -104,10 +104,10 @@ def italicised(names: str) -> Markup:
 
 
 def _numbers(name: str, values: np.ndarray) -> list[str]:
-    """Give a column one number of decimals, enough for about four digits of a usual value."""
+    """Give a column one number of decimals, enough for three or four digits of a usual value."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     usual = np.median(sizes) if len(sizes) else 1
-    most = int(np.clip((3 if usual >= 1 else 2) - np.floor(np.log10(usual)), 0, 6))
+    most = int(np.clip((3 if 1 <= usual < 100 else 2) - np.floor(np.log10(usual)), 0, 6))
     decimals = next((n for n in range(most) if (sizes.round(n) == sizes).all()), most)
     if _DEGREES_COLUMN.fullmatch(name.lower()):
         # About a metre on the ground.

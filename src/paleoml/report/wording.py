@@ -17,7 +17,9 @@ ROLES = {
 
 _LATIN = re.compile(r"((cf|aff)\. )?[A-Z]([a-z]{2,}|\.)([ _](\([A-Z][a-z]+\)|[a-z-]+\.?)){0,3}")
 # The endings of tribes, families and orders, whose names are set upright.
-_ABOVE_GENUS = re.compile(r"(idae|inae|ini|oidea|aceae|oideae|eae|ales|formes|morpha|dactyla)\b")
+_ABOVE_GENUS = re.compile(
+    r"(idae|inae|ini|oidea|aceae|oideae|eae|ales|formes|morpha|dactyla|sauria)\b"
+)
 
 
 def is_genus_or_species(name: str) -> bool:
@@ -44,7 +46,7 @@ def score_text(score: MethodScore | None) -> str:
         return "not measured"
     if set(score.folds) == {0, 1}:
         return f"{score.mean:.3f} ({sum(score.folds):.0f} of {len(score.folds)})"
-    return f"{score.mean:.3f}" + (f" ± {score.sd:.3f}" if score.sd is not None else "")
+    return f"{score.mean:.3f}" + (f" ± {score.sd:.3f}" if round(score.sd or 0, 3) else "")
 
 
 def cell_text(value: Any) -> str:

@@ -1,5 +1,5 @@
 "use strict";
-const PAGE_ROWS = 25;
+const PAGE_ROWS = innerWidth < 640 ? 5 : 10;
 const MORE_ROWS = 1000;
 const PNG_DPI = 300;
 const CSS_DPI = 96;
@@ -29,7 +29,7 @@ function makeSearchable(table) {
   const [visible, rest] = table.tBodies;
   const rows = [...visible.rows, ...rest.rows];
   const texts = new Map();
-  let limit = PAGE_ROWS;
+  let limit = rows.length > 1.5 * PAGE_ROWS ? PAGE_ROWS : rows.length;
   rest.remove();
 
   const controls = Object.assign(document.createElement("div"), { className: "controls" });
@@ -37,7 +37,7 @@ function makeSearchable(table) {
   const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search this table" }, controls);
   const count = element("span", { className: "quiet", role: "status" }, controls);
   const more = button("", () => show((limit += MORE_ROWS)), controls);
-  controls.hidden = rows.length <= 10;
+  controls.hidden = rows.length <= limit;
 
   function textOf(row) {
     if (!texts.has(row)) texts.set(row, folded([...row.cells].map((cell) => cell.textContent).join(" ")));
