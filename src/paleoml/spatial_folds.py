@@ -69,6 +69,22 @@ class BufferedSpatialKFold(BaseCrossValidator):
             yield train, test
 
 
+def neighbourhoods(lonlat: ArrayLike, count: int = 50) -> NDArray[np.intp]:
+    """Number compact blocks of sites, for a test or an interval that needs independent units.
+
+    With fewer sites than `count`, or with unknown positions, each site is its own block.
+
+    >>> neighbourhoods([[0, 0], [1, 0], [40, 0], [41, 0]], 2).tolist()
+    [0, 0, 1, 1]
+    """
+    lonlat = np.asarray(lonlat, dtype=float)
+    blocks = np.arange(len(lonlat))
+    if len(lonlat) > count and np.isfinite(lonlat).all():
+        for number, rows in enumerate(_regions(unit_vectors(lonlat), blocks.copy(), count)):
+            blocks[rows] = number
+    return blocks
+
+
 def _regions(
     points: NDArray[np.float64], rows: NDArray[np.intp], count: int
 ) -> Iterator[NDArray[np.intp]]:

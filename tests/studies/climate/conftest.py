@@ -7,6 +7,7 @@ import paleoml
 from paleoml.core import parallel
 from paleoml.core.configuration import configure
 from paleoml.datasets.simulated import climate
+from paleoml.io import account
 from paleoml.studies.climate import train as workflow
 from paleoml.studies.climate.inputs import data
 
@@ -41,6 +42,11 @@ class Files:
 
     def load(self, **changes):
         return data.load(configure("climate", inputs=self.inputs(**changes)).inputs)
+
+    def account(self, **changes):
+        with account.reading() as lines:
+            self.load(**changes)
+        return "\n".join(lines)
 
     def train(self, settings=None, **changes):
         chosen = configure("climate", None, QUICK | (settings or {}), self.inputs(**changes))

@@ -57,7 +57,9 @@ def test_a_wide_table_without_ids_is_paired_with_the_sites_by_row(simulated, fil
     )
     data = files.load()
     assert_same(data.modern, simulated.load().modern)
-    assert "occurrences.csv names no sites: its rows were paired with sites.csv's." in data.notes
+    assert (
+        "occurrences.csv names no sites: its rows were paired with sites.csv's." in files.account()
+    )
 
 
 def test_species_traits_roll_up_to_genera(simulated, files):
@@ -88,7 +90,7 @@ def test_a_genus_takes_the_relative_of_its_species(files):
 
 
 def test_region_filters_use_any_column(simulated):
-    kept = simulated.load(region=["lat > 0 and Precipitation <= 900", "lon < 12"]).modern.sites
+    kept = simulated.load(region=["lat > 0 and Precipitation <= 900", "lon < 12"]).usable_sites
     expected = simulated.read("sites").query("(lat > 0 and precipitation <= 900) or lon < 12")
     assert kept["site"].tolist() == expected["site"].tolist()
 
@@ -139,12 +141,6 @@ def test_raster_units_and_layers_are_checked(files, inputs, message):
     [
         ("sites", "lat", 95, r"sites.csv.*row 4.*lat is 95.*not swapped"),
         ("sites", "site", "s1", r"sites.csv.*2, 4.*Keep one row for each site"),
-        (
-            "sites",
-            "npp",
-            -9999,
-            r"row 4: npp is -9999, which looks like a code for a missing value",
-        ),
         ("sites", "npp", "wet", r"sites.csv, row 4: npp is 'wet', which is not a number"),
         ("traits", "lophs", "two", r"traits.csv, row 4: lophs is 'two', which is not a number"),
         ("fossils", "age", -3, r"fossils.csv.*row 4.*millions of years"),
@@ -177,3 +173,61 @@ def test_a_taxon_with_two_sets_of_traits_is_refused(files):
     files.write("traits", pd.concat([traits, traits[:1].assign(lophs=7)]))
     with pytest.raises(PaleomlError, match=r"rows 2, 142: Simu\w+ is listed with different traits"):
         files.load()
+
+
+@pytest.mark.parametrize(
+    ("rain", "per_mm", "warmth", "convert"),
+    [
+        ("precipitation (cm)", 0.1, "temperature", lambda c: c),
+        ("precipitation_m", 0.001, "temperature [°F]", lambda c: c * 1.8 + 32),
+        ("Precipitation (inches/year)", 1 / 25.4, "temperature (K)", lambda c: c + 273.15),
+        ("precipitation", 1, "temperature (°C x 10)", lambda c: c * 10),
+    ],
+)
+def test_units_in_headers_are_converted(files, rain, per_mm, warmth, convert):
+    sites = files.read("sites")
+    given = {rain: sites["precipitation"] * per_mm, warmth: convert(sites["temperature"])}
+    files.write("sites", sites[["site", "lon", "lat"]].assign(**given))
+    npp = files.load(temperature="temperature", precipitation="precipitation").target
+    np.testing.assert_allclose(npp.values, sites["npp"], atol=0.51)
+    rainfall = files.load(target="precipitation", units="mm").target
+    assert rainfall.label.lower() == "precipitation (mm)"
+    np.testing.assert_allclose(rainfall.values, sites["precipitation"])
+
+
+@pytest.mark.parametrize(("name", "column"), [("traits", "lophs"), ("sites", "npp")])
+def test_a_missing_value_code_reads_as_a_blank(files, name, column):
+    table = files.read(name)
+    files.write(name, table.assign(**{column: table[column].mask(table.index == 2)}))
+    blank = files.load().modern
+    files.write(name, table.assign(**{column: table[column].mask(table.index == 2, -9999)}))
+    assert_same(files.load().modern, blank)
+
+
+def test_rows_of_traits_that_name_no_taxon_are_left_out(simulated, files):
+    traits = files.read("traits")
+    unnamed = traits[:3].assign(taxon=["indet. indet.", "indet. indet.", "gen. sp."])
+    files.write("traits", pd.concat([traits, unnamed]))
+    assert_same(files.load().modern, simulated.load().modern)
+    assert "row 142, 143, 144 names no taxon" in files.account()
+
+
+def test_positions_in_degrees_and_minutes_are_read(files):
+    sites = files.read("sites").query("lat > 0")
+    files.write("sites", sites.assign(lat=[f"{lat:.0f}°30'00\"" for lat in sites["lat"] // 1]))
+    np.testing.assert_allclose(files.load().lonlat[:, 1], sites["lat"] // 1 + 0.5)
+
+
+def test_chelsa_layers_are_found_by_their_number(files):
+    (folder := files.folder / "chelsa").mkdir()
+    for number in (1, 10, 12):
+        layer = {"": lambda lon, lat, number=number: 100 + number + 0 * lon}
+        write_raster(folder / f"CHELSA_bio10_{number:02}.tif", layer)
+    for target, units, value in [
+        ("bio12", "mm", 112),
+        ("bio10_12", "mm", 112),
+        ("bio10", "C*10", 11),
+        ("bio1", "C*10", 10.1),
+    ]:
+        values = files.load(raster=folder, target=target, units=units).target.values
+        np.testing.assert_allclose(values, value)

@@ -8,9 +8,10 @@ from paleoml.core.configuration import configure
 from paleoml.errors import PaleomlError
 from paleoml.modelling.spatial import great_circle_km
 from paleoml.studies.climate import train as workflow
-from paleoml.studies.climate.candidates import list_candidates
-from paleoml.studies.climate.evaluation import Design, Evaluation
-from paleoml.studies.climate.search import Search
+from paleoml.studies.climate.candidates import Candidates
+from paleoml.studies.climate.design import Design
+from paleoml.studies.climate.held_out import Tester as FoldTester
+from paleoml.studies.climate.outputs.trends import estimates_through_time
 
 
 def test_the_planted_history_is_recovered(bundle, simulated):
@@ -35,31 +36,36 @@ def test_the_planted_trait_and_turnover_are_found(bundle):
 def test_intervals_cover_and_widen_as_taxa_go_missing(bundle):
     assert 0.85 < bundle.metrics["coverage_partial_lists"] < 0.96
     by_length = bundle.table("accuracy_by_length").query("lists >= 50")
+    assert bundle.metrics["coverage_size_biased"] > 0.85
+    assert abs(bundle.metrics["shift_at_three_taxa_sd"]) < 0.1
     assert by_length["fewest_taxa"].iloc[0] == 1
-    assert by_length["coverage"].between(0.8, 0.98).all()
+    assert by_length["coverage"].between(0.85, 0.99).all()
     assert by_length["interval_width"].iloc[0] > 2 * by_length["interval_width"].iloc[-1]
 
 
 def test_a_shuffled_target_scores_at_chance(files):
     sites = files.read("sites")
     files.write("sites", sites.assign(npp=np.random.default_rng(0).permutation(sites["npp"])))
-    result = files.train()
+    result = files.train(fossils=files["fossils"])
     assert max(np.mean(score.folds) for score in result.scores) < 0.03
+    assert not result.guessing.beaten
+    fossils = result.tables["fossil_localities"]
+    assert (fossils["status"] == "uncertain").all()
+    assert fossils["reason"].str.contains("better than guessing").all()
 
 
 def test_no_choice_sees_the_region_that_it_is_tested_on(simulated):
     data, settings = simulated.load(), configure("climate", inputs=simulated.inputs()).settings
-    search = Search(data.modern, list_candidates(data.modern, settings, [])[:2])
-    design = Design.of(data, settings)
+    candidates, design = Candidates(data.modern, settings), Design.of(data, settings)
+    tester, cells = FoldTester(candidates), candidates.cells()[:2]
     with parallel.workers(1):
-        before = Evaluation.run(search, design, settings).tests["fold 2"][0].held_out
+        before = tester.search(cells, design.nesting, "Testing").inside(1)
         train, test = design.splits["fold 2"]
-        unseen = np.setdiff1d(design.rows, train)
-        data.modern.sites.loc[data.modern.sites.index[unseen], "target"] += 1000
-        after = Evaluation.run(search, design, settings).tests["fold 2"][0].held_out
-    np.testing.assert_array_equal(before.predictions, after.predictions)
-    assert set(before.lists["site"]) == set(train)
-    lonlat = data.modern.lonlat
+        data.modern.y[np.setdiff1d(design.rows, train)] += 1000
+        after = tester.search(cells, design.nesting, "Testing").inside(1)
+    np.testing.assert_array_equal(before.answers, after.answers)
+    assert set(before.rows) == set(train)
+    lonlat = data.lonlat
     assert great_circle_km(lonlat[train], lonlat[test]).min() > design.buffer_km > 50
 
 
@@ -75,17 +81,22 @@ def test_twenty_clustered_sites_without_traits_are_enough(files):
     files.write("sites", sites.assign(lon=sites["lon"] / 1000, lat=sites["lat"] / 1000))
     result = files.train({"folds": 5}, traits=None)
     assert np.mean(result.scores[0].folds) > 0.7
-    assert set(result.model.analogues) == {"names"}
+    assert result.model.modern.links == ["names"]
 
 
-def test_abundances_are_used_where_presences_say_nothing(files):
-    sites, rng = files.read("sites")[:60], np.random.default_rng(0)
-    shares = np.exp(-0.5 * ((sites[["npp"]].to_numpy() - np.linspace(300, 2500, 8)) / 300) ** 2)
-    counts = pd.DataFrame(1 + rng.poisson(60 * shares), columns=[f"T{n}" for n in range(8)])
-    files.write("occurrences", pd.concat([sites["site"], counts], axis=1))
+def test_sites_without_a_position_train_but_are_not_tested(files):
+    sites = files.read("sites")[:40]
+    files.write("sites", sites.assign(lon=sites["lon"].mask(sites.index < 3)))
     result = files.train(traits=None)
-    assert result.parameters["abundance"]
-    assert np.mean(result.scores[0].folds) > 0.8
+    assert len(result.model.modern.ids) == 40
+    assert set(result.tables["held_out_sites"]["site"]) == set(sites["site"][3:])
+
+
+def test_a_trend_follows_its_precise_localities():
+    localities = pd.DataFrame({"age_ma": [2.0, 2.0], "member": "Upper", "area": ""})
+    estimates = pd.DataFrame({"prediction": [1000.0, 500], "standard_error": [100.0, 300]})
+    trend = estimates_through_time(localities, estimates.assign(lower=0.0, upper=2000.0))
+    assert trend.set_index("series")["mean"]["prediction"] == pytest.approx(950)
 
 
 def test_workers_do_not_change_the_model(files, tmp_path):

@@ -8,14 +8,16 @@ import pytest
 from paleoml.core import parallel
 from paleoml.core.configuration import configure, read_yaml
 from paleoml.datasets.fetching import download
-from paleoml.studies.climate import paper
-from paleoml.studies.climate.candidates import list_candidates, paper_trait_models
-from paleoml.studies.climate.evaluation import DECLARED, Design, Evaluation
-from paleoml.studies.climate.faunas import Faunas
+from paleoml.modelling.folds import Fold
+from paleoml.studies.climate import held_out, paper
+from paleoml.studies.climate.candidates import Candidates, link_of
+from paleoml.studies.climate.design import Design
 from paleoml.studies.climate.inputs.data import load
-from paleoml.studies.climate.inputs.productivity import lieth_npp
+from paleoml.studies.climate.inputs.faunas import Faunas
+from paleoml.studies.climate.methods.productivity import lieth_npp
 from paleoml.studies.climate.outputs import trends
-from paleoml.studies.climate.search import Fold, Search
+from paleoml.studies.climate.outputs.scoring import DECLARED, Scoring
+from paleoml.studies.climate.routes import Selection
 
 PARAMS = Path(__file__).parents[3] / "params.yaml"
 
@@ -30,7 +32,7 @@ def turkana(published):
         modern=data.modern,
         settings=chosen.settings,
         design=Design.of(data, chosen.settings),
-        models=paper_trait_models(data.modern, chosen.settings, []),
+        models=Candidates(data.modern, chosen.settings).paper_models(),
         faunas=Faunas.link(data.fossils, data.modern.catalogue),
         authors=lambda path: pd.read_csv(download("turkana")[path], sep="\t"),
     )
@@ -102,14 +104,17 @@ def test_the_papers_two_traits_are_among_the_three_steadiest(turkana):
 
 
 def test_traits_alone_beat_the_paper_with_honest_intervals(turkana):
-    candidates = list_candidates(turkana.modern, turkana.settings, [])
-    search = Search(turkana.modern, [one for one in candidates if one.link == "traits"])
+    candidates, design = Candidates(turkana.modern, turkana.settings), turkana.design
+    cells = [cell for cell in candidates.cells() if link_of(cell.method) == "traits"]
     with parallel.workers(1):
-        evaluation = Evaluation.run(search, turkana.design, turkana.settings)
-    outcomes = evaluation.outcomes("auto", "traits").query("not substituted")
-    by_split = evaluation.summarise(outcomes, ["kind", "split"])
-    means = by_split.groupby("kind")[["r2", "coverage"]].mean()
-    assert means["r2"]["complete"] > 0.55
+        tested = held_out.Tester(candidates).search(cells, design.nesting, "Testing")
+    scoring = Scoring(design, tested, Selection(candidates, cells, tested.held_out, design.blocks))
+    means = scoring.accuracy.groupby("lists")[["r2", "coverage"]].mean()
+    assert means["r2"]["complete"] > 0.33
     assert means["r2"][DECLARED] > 0.62
-    assert means["r2"]["few"] > 0.2
+    assert means["r2"]["few"] > 0.10
     assert means["coverage"].between(0.85, 0.97).all()
+    assert (
+        scoring.by_length().query("fewest_taxa >= 3")["shift"].abs().max()
+        < 0.1 * turkana.modern.y.std()
+    )

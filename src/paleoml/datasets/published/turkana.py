@@ -48,7 +48,7 @@ def prepare(downloaded: Mapping[str, Path], folder: Path) -> None:
         return table.rename(columns=lambda name: name.removeprefix("FCT_").replace("HOR", "HOD"))
 
     names = {"SITE": "site", "lon_bio": "lon", "lat_bio": "lat", "NPP": "npp"}
-    names |= {"Genus": "taxon", "Relative": "relative"}
+    names |= {"Genus": "taxon", "Relative": "relative", "FAMILY": "family"}
     fossils = _fossils(
         read("data_fossils/data_fossil_occurence.csv"), read("data_fossils/data_fossil_teeth.csv")
     )
@@ -57,9 +57,9 @@ def prepare(downloaded: Mapping[str, Path], folder: Path) -> None:
     tables = {
         "sites": read("data_present/data_present_climate.csv"),
         "occurrences": read("outputs_present/occurence_processed.csv").drop(columns="SITEcheck"),
-        "traits": read("outputs_present/dental_traits.csv")[["Genus", *_TRAITS]],
+        "traits": read("outputs_present/dental_traits.csv")[["Genus", "FAMILY", *_TRAITS]],
         "relatives": pd.concat([living, extinct])[["taxon", "relative"]].drop_duplicates(),
-        "fossils": fossils[["site", "taxon", "age", "member", "area"]],
+        "fossils": fossils[["site", "taxon", "abundance", "age", "member", "area"]],
         "fossil_traits": fossils[["taxon", *_TRAITS]].drop_duplicates(),
     }
     for name, table in tables.items():
@@ -67,13 +67,17 @@ def prepare(downloaded: Mapping[str, Path], folder: Path) -> None:
 
 
 def _fossils(specimens: pd.DataFrame, teeth: pd.DataFrame) -> pd.DataFrame:
-    """Select as the paper does: a genus counts once at a locality, as its first specimen."""
+    """Select as the paper does: a genus counts once at a locality, as its first specimen.
+
+    ``abundance`` keeps its number of specimens.
+    """
     specimens = specimens[specimens["Order"].isin(_ORDERS)].dropna(subset="Genus")
     teeth = teeth[["TaxonString", "LivingGenus", *_TRAITS]].dropna(subset="LivingGenus")
     specimens = specimens.merge(teeth, on="TaxonString")
     specimens = specimens[
         specimens.groupby("ComLoc")["Genus"].transform("size") >= _FEWEST_SPECIMENS
     ]
+    specimens["abundance"] = specimens.groupby(["ComLoc", "Genus"])["Genus"].transform("size")
     first = specimens.drop_duplicates(["ComLoc", "Genus"])
     written = first["Genus"] + " " + first["Species"].fillna("")
     names = written.map(lambda text: parse_name(text).name)

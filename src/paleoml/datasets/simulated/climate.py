@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from paleoml.studies.climate.inputs.productivity import lieth_npp
-
 _OLDEST_MA = 8
 _NICHE_WIDTH = 330
 
@@ -61,6 +59,9 @@ def _sites(rng: np.random.Generator, count: int) -> pd.DataFrame:
     waves = np.sin(lon / 2.6) + np.cos(lat / 2.9 + lon / 9) + rng.normal(0, 0.25, count)
     rain = (850 * np.exp(0.6 * waves)).round()
     warmth = (26 - 0.25 * np.abs(lat) + rng.normal(0, 1, count)).round(1)
+    # Lieth's (1975) model, written out so that the planted truth owes nothing to the study's code.
+    by_warmth = 3000 / (1 + np.exp(1.315 - 0.119 * warmth))
+    by_rain = 3000 * (1 - np.exp(-0.000664 * rain))
     return pd.DataFrame(
         {
             "site": [f"S{number}" for number in range(1, count + 1)],
@@ -68,7 +69,7 @@ def _sites(rng: np.random.Generator, count: int) -> pd.DataFrame:
             "lat": lat.round(3),
             "temperature": warmth,
             "precipitation": rain,
-            "npp": lieth_npp(warmth, rain).round(),
+            "npp": np.minimum(by_warmth, by_rain).round(),
         }
     )
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_va
 
 from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
 from paleoml.errors import suggestion
+from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.studies.climate.inputs.regions import parse_area
 
 EXAMPLE = "--sites sites.csv --occurrences modern.csv --traits traits.csv --target npp"
@@ -19,10 +20,14 @@ Method = Literal[
     "auto",
     Published,
     "weighted-averaging",
+    "wa-pls",
     "modern-analogue",
+    "kernel-ridge",
+    "taxon-ridge",
     "taxon-forest",
     "trait-linear",
     "trait-kernel",
+    "trait-pairs",
     "trait-forest",
 ]
 
@@ -42,29 +47,15 @@ def _checked_summaries(text: str) -> str:
 
 Area = Annotated[str, AfterValidator(_checked_area)]
 Summaries = Annotated[str, AfterValidator(_checked_summaries)]
+Power = Annotated[float, Field(gt=0, le=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Inputs(BaseInputs):
-    """Modern sites with their climate and fauna, and what is known of the taxa."""
+class Target(Section):
+    """The quantity to estimate, and where its values come from."""
 
-    sites: Path = Field(description="Table of modern sites: site, lon, lat and the target.")
-    occurrences: Path = Field(description="The taxa at the modern sites, long or wide.")
     target: str = Field(
         description="What to estimate: a column of the sites, a layer of the raster, or npp."
-    )
-    traits: Path | None = Field(
-        default=None, description="Table of taxon, then a column per trait."
-    )
-    relatives: Path | None = Field(
-        default=None, description="Table of taxon and its living relative."
-    )
-    fossils: Path | None = Field(
-        default=None,
-        description="The taxa at fossil localities, with ages, for trends through time.",
-    )
-    fossil_traits: Path | None = Field(
-        default=None, description="Traits of fossil taxa, where they are not in the traits table."
     )
     raster: Path | None = Field(
         default=None, description="Climate raster, or a folder of them, to sample at the sites."
@@ -77,10 +68,32 @@ class Inputs(BaseInputs):
     )
     precipitation: str | None = Field(
         default=None,
-        description="Column or layer of annual precipitation in mm, to compute npp from.",
+        description="Column or layer of annual precipitation, to compute npp from.",
     )
     temperature_units: str | None = Field(
         default=None, description="Units of the temperature: C, C*10 or K. A raster needs them."
+    )
+
+
+class Inputs(ReadingOptions, Target, BaseInputs):
+    """Modern sites with their climate and fauna, and what is known of the taxa."""
+
+    sites: Path = Field(
+        description="Table of modern sites: site, the target, and lon and lat if known."
+    )
+    occurrences: Path = Field(description="The taxa at the modern sites, long or wide.")
+    traits: Path | None = Field(
+        default=None, description="Table of taxon, then a column per trait."
+    )
+    relatives: Path | None = Field(
+        default=None, description="Table of taxon and its living relative."
+    )
+    fossils: Path | None = Field(
+        default=None,
+        description="The taxa at fossil localities, with ages, for trends through time.",
+    )
+    fossil_traits: Path | None = Field(
+        default=None, description="Traits of fossil taxa, where they are not in the traits table."
     )
     region: list[Area] = Field(
         default=[],
@@ -134,12 +147,41 @@ class AveragingGrid(Grid):
 
     tolerance: list[bool] = Field(default=[False, True])
     deshrink: list[Literal["inverse", "classical"]] = Field(default=["inverse", "classical"])
+    power: list[Power] = Field(default=[1, 0.5])
+
+
+class AveragingPLSGrid(Grid):
+    """Weighted averaging partial least squares. A power of 0.5 takes square roots of shares."""
+
+    components: list[PositiveInt] = Field(default=[1, 2, 3, 4])
+    power: list[Power] = Field(default=[1, 0.5])
+
+
+class KernelRidgeGrid(Grid):
+    """Kernel ridge regression on powers of the shares."""
+
+    power: list[Power] = Field(default=[0.5, 0.25])
+    width: list[PositiveFloat] = Field(default=[3])
+    penalty: list[PositiveFloat] = Field(default=[0.01, 0.1, 0.5])
+    analogue_weight: list[Share] = Field(default=[0.3])
+
+
+class RidgeGrid(Grid):
+    """Ridge regression on the shares of the taxa."""
+
+    penalty: list[PositiveFloat] = Field(default=[0.0001, 0.001, 0.01])
+
+
+class PairGrid(RidgeGrid):
+    """A learned function of the traits, averaged over the pairs of taxa in a community."""
+
+    width: list[PositiveFloat] = Field(default=[0.6])
 
 
 class AnalogueGrid(Grid):
     """The modern analogue technique."""
 
-    analogues: list[PositiveInt] = Field(default=[3, 10, 30])
+    analogues: list[PositiveInt] = Field(default=[3, 5, 10, 30])
 
 
 class ForestGrid(Grid):
@@ -177,10 +219,14 @@ class Grids(Section):
     taxon_assemblage: ComponentGrid = ComponentGrid()
     ecometric: ComponentGrid = ComponentGrid()
     weighted_averaging: AveragingGrid = AveragingGrid()
+    wa_pls: AveragingPLSGrid = AveragingPLSGrid()
     modern_analogue: AnalogueGrid = AnalogueGrid()
+    kernel_ridge: KernelRidgeGrid = KernelRidgeGrid()
+    taxon_ridge: RidgeGrid = RidgeGrid()
     taxon_forest: ForestGrid = ForestGrid()
     trait_linear: TraitLinearGrid = TraitLinearGrid()
     trait_kernel: KernelGrid = KernelGrid()
+    trait_pairs: PairGrid = PairGrid()
     trait_forest: TraitForestGrid = TraitForestGrid()
 
 
@@ -188,7 +234,7 @@ class Settings(BaseSettings):
     """How to train."""
 
     method: Method = Field(default="auto", description="The method to save.")
-    folds: int = Field(default=5, ge=3, le=20, description="Regions in spatial cross-validation.")
+    folds: int = Field(default=5, ge=3, le=20, description="Held-out regions, or random folds.")
     buffer_km: float | None = Field(
         default=None,
         ge=0,
@@ -212,7 +258,7 @@ class Settings(BaseSettings):
     grid: Grids = Grids()
 
 
-class PredictOptions(BasePredictOptions):
+class PredictOptions(ReadingOptions, BasePredictOptions):
     """How to read fossil localities."""
 
     traits: Path | None = Field(

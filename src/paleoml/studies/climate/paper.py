@@ -1,4 +1,4 @@
-"""The paper's models, fitted and scored exactly as the paper does."""
+"""The published methods, fitted and scored as the paper, or the literature on cores, does."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,14 +7,22 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from paleoml.studies.climate.faunas import Catalogue, Faunas
-from paleoml.studies.climate.inputs.data import Modern
+from paleoml.modelling.folds import Fold
+from paleoml.studies.climate.inputs.faunas import Catalogue, Faunas
+from paleoml.studies.climate.inputs.modern import Modern
+from paleoml.studies.climate.methods.analogues import nearest_lists
+from paleoml.studies.climate.methods.averaging import (
+    TaxonAssemblage,
+    WeightedAveraging,
+    WeightedAveragingPLS,
+)
 from paleoml.studies.climate.methods.lists import Floats, Rows, lengths, renamed
 from paleoml.studies.climate.methods.regressor import CommunityRegressor
-from paleoml.studies.climate.methods.taxon_models import TaxonAssemblage, WeightedAveraging
-from paleoml.studies.climate.search import Fold, find_substitutes
 
 TraitModels = Mapping[str, CommunityRegressor]
+
+# Leaving each sample out refits a model once per sample, so its time grows with their square.
+_MOST_REFITS = 500
 
 
 def living_relatives(catalogue: Catalogue) -> Rows | None:
@@ -22,7 +30,7 @@ def living_relatives(catalogue: Catalogue) -> Rows | None:
     listed = catalogue.listed_relatives(catalogue.taxa)
     if np.mean((listed >= 0) & (listed != np.arange(len(listed)))) >= 0.5:
         return listed
-    return find_substitutes(catalogue)["names"] if catalogue.trait_tables else None
+    return catalogue.substitutes() if catalogue.trait_tables else None
 
 
 def score_baselines(
@@ -60,8 +68,8 @@ def predict_fossils(modern: Modern, models: TraitModels, faunas: Faunas) -> pd.D
         fitted = model.fit(modern.presence[:, linked], modern.y)
         estimates[method] = np.where(lengths(by_name), fitted.predict(by_name[:, linked]), np.nan)
     for method, model in models.items():
-        fitted, value = clone(model).fit(modern.presence, modern.y), getattr(model, "components", 0)
-        values = fitted.predict_path(by_traits, [value], faunas.traits)[:, 0]
+        fitted = clone(model).fit(modern.presence, modern.y)
+        values = fitted.predict_path(by_traits, [model.path_value], faunas.traits)[:, 0]
         estimates[method] = np.where(lengths(by_traits), values, np.nan)
     return pd.DataFrame(estimates)
 
@@ -75,6 +83,49 @@ def equations(modern: Modern, models: TraitModels) -> pd.DataFrame:
             terms = ["intercept", *(modern.catalogue.trait_names[at] for at in fitted.columns)]
             rows += [(method, *pair) for pair in zip(terms, fitted.equations_[-1], strict=True)]
     return pd.DataFrame(rows, columns=["method", "term", "coefficient"])
+
+
+def transfer_errors(observed: Floats, estimates: Floats) -> dict[str, float]:
+    """Give the measures that are usual for a transfer function (ter Braak and Juggins 1993).
+
+    ``rmsep`` is the root mean square error of prediction. ``max_bias`` is the largest mean error,
+    without its sign, among ten equal parts of the gradient.
+
+    >>> transfer_errors(np.array([0.0, 10, 20]), np.array([3.0, 10, 20]))["max_bias"]
+    3.0
+    """
+    errors = pd.Series(estimates - observed)
+    return {
+        "rmsep": float(np.sqrt((errors**2).mean())),
+        "r2": float(1 - (errors**2).mean() / observed.var()),
+        "mean_bias": float(errors.mean()),
+        "max_bias": float(errors.groupby(pd.cut(observed, 10, labels=False)).mean().abs().max()),
+    }
+
+
+def leave_one_out(modern: Modern) -> pd.DataFrame:
+    """Score the classical methods with fixed settings, as the R packages rioja and analogue do."""
+    lists, y, estimates = modern.lists(abundance=True), modern.y, {}
+    if len(y) <= _MOST_REFITS:
+        models = {
+            ("wa", "weighted-averaging", "inverse deshrinking"): WeightedAveraging(power=1),
+            ("wa_pls_2", "wa-pls", "2 components"): WeightedAveragingPLS(2, power=1),
+        }
+        rows = np.arange(len(y))
+        for names, model in models.items():
+            fits = (model.fit(lists[rows != row], y[rows != row]) for row in rows)
+            estimates[names] = np.array(
+                [fit.predict(lists[[at]])[0] for at, fit in enumerate(fits)]
+            )
+    nearest = nearest_lists(lists, lists, 11)[1]
+    is_self = nearest == np.arange(len(y))[:, None]
+    others = np.take_along_axis(nearest, np.argsort(is_self, axis=1, kind="stable"), axis=1)[:, :-1]
+    for k in (3, 5, 10):
+        estimates[f"mat_{k}", "modern-analogue", f"{k} analogues"] = y[others[:, :k]].mean(axis=1)
+    return pd.DataFrame(
+        {"key": key, "method": method, "setting": setting} | transfer_errors(y, values)
+        for (key, method, setting), values in estimates.items()
+    )
 
 
 def _taxon_models() -> dict[str, CommunityRegressor]:

@@ -1,48 +1,44 @@
 """Train the climate study: test every method, save the best, and follow the fossils in time."""
 
+import numpy as np
 import pandas as pd
 
-from paleoml.core.results import Result, fold_digest
-from paleoml.errors import PaleomlError
-from paleoml.studies.climate import paper
-from paleoml.studies.climate import predict as prediction
-from paleoml.studies.climate.candidates import list_candidates, paper_trait_models
+from paleoml.core.results import Result, fold_digest, fold_table
+from paleoml.modelling.cells import HeldOut
+from paleoml.modelling.guessing import verdict
+from paleoml.modelling.search import Nesting
+from paleoml.studies.climate import estimating, paper
+from paleoml.studies.climate.adapting import adapt
+from paleoml.studies.climate.candidates import Candidates, link_of
 from paleoml.studies.climate.config import Settings
-from paleoml.studies.climate.evaluation import Design, Evaluation
-from paleoml.studies.climate.faunas import Faunas
-from paleoml.studies.climate.fitting import fit_model
+from paleoml.studies.climate.design import Design
+from paleoml.studies.climate.held_out import Tester
 from paleoml.studies.climate.inputs.data import Data
+from paleoml.studies.climate.inputs.faunas import Faunas
+from paleoml.studies.climate.inputs.now import read_now_traits
 from paleoml.studies.climate.model import ClimateModel
-from paleoml.studies.climate.outputs import trends, wording
+from paleoml.studies.climate.outputs import cores, trends, wording
 from paleoml.studies.climate.outputs.scoring import Scoring
-from paleoml.studies.climate.search import Search
+from paleoml.studies.climate.routes import Selection
 
-_NEEDS = {
-    "two-trait": "--traits, and the setting two_traits",
-    "steady-traits": "--traits, and --fossils with at least six dated localities",
-    "fortelius-2016": "--traits, and the setting fortelius",
-}
+_WITH_POSITIONS = ["figures/maps.*", "figures/splits.*", "tables/held_out_sites.csv"]
 
 
 def train(data: Data, settings: Settings) -> Result:
     """Run the nested cross-validation, fit the saved model, and apply it to any fossils."""
-    modern = data.modern
-    faunas = Faunas.link(data.fossils, modern.catalogue) if data.fossils else None
-    steady = _steady_traits(faunas, data)
-    search = Search(
-        modern, list_candidates(modern, settings, steady), settings.few_taxa, settings.seed
-    )
-    if settings.method not in ("auto", *search.links):
-        needs = _NEEDS.get(settings.method, "--traits")
-        raise PaleomlError(f"The method {settings.method} needs {needs}.")
-    design = Design.of(data, settings)
-    evaluation = Evaluation.run(search, design, settings)
-    model = fit_model(data, settings, evaluation.final, design.folds)
-    paper_models = paper_trait_models(modern, settings, steady)
-    result = _report(data, model, Scoring(evaluation, settings, paper_models))
+    faunas = Faunas.link(data.fossils, data.modern.catalogue) if data.fossils else None
+    candidates = Candidates(data.modern, settings, _steady_traits(faunas, data))
+    design, tester, cells = Design.of(data, settings), Tester(candidates), candidates.cells()
+    tested = tester.search(cells, design.nesting, "Testing")
+    held_out = tested.held_out
+    if settings.splits:
+        held_out = HeldOut.join(tester.search(cells, Nesting([], design.folds), "Tuning").inner)
+    scoring = Scoring(design, tested, Selection(candidates, cells, held_out, design.blocks))
+    result = _report(data, _fit(data, scoring), scoring)
     if faunas:
-        _add_fossils(result, data, faunas, paper_models)
+        _add_fossils(result, data, faunas, candidates.paper_models())
     result.shown = {name: text for name, text in wording.TABLES.items() if name in result.tables}
+    result.summary = wording.summary(data, result)
     return result
 
 
@@ -54,34 +50,72 @@ def _steady_traits(faunas: Faunas | None, data: Data) -> list[int]:
     return [faunas.catalogue.trait_names.index(trait) for trait in ranked["trait"][:2]]
 
 
+def _fit(data: Data, scoring: Scoring) -> ClimateModel:
+    modern, method = data.modern, scoring.settings.method
+    routes, estimators = scoring.final.fit_routes(modern.links)
+    return ClimateModel(
+        target=data.target.name,
+        units=data.target.units,
+        never_negative=data.target.never_negative,
+        link="auto" if method == "auto" else link_of(method),
+        modern=modern,
+        estimators=estimators,
+        routes=routes,
+        beats_guessing={link: scoring.beats_guessing(link) for link in modern.links},
+        folds=[tuple(fold) for fold in scoring.design.folds],
+        blocks=scoring.design.blocks,
+        min_taxa=scoring.min_taxa,
+        relatives_tested=paper.living_relatives(modern.catalogue) is not None,
+        weighs_coverage=True,
+        columns=data.inputs.columns,
+    )
+
+
 def _report(data: Data, model: ClimateModel, scoring: Scoring) -> Result:
-    settings, design = scoring.settings, scoring.evaluation.design
-    route = model.route(scoring.link, abundance=True)
+    settings, design, modern = scoring.settings, scoring.design, data.modern
+    route, metrics = model.route(scoring.link, abundance=True), scoring.metrics()
     tables = {
         "accuracy": scoring.accuracy,
-        "accuracy_by_length": scoring.by_length(),
-        "published_methods": scoring.published,
         "all_methods": scoring.all_methods,
-        "held_out_sites": scoring.held_out_sites(),
+        "held_out_sites": scoring.held_out_sites(data.usable_sites),
         "saved_routes": _routes(model),
     }
+    if modern.is_assemblage:
+        tables["method_errors"] = scoring.method_errors
+        tables["leave_one_out"] = classical = paper.leave_one_out(modern)
+        metrics |= {f"rmsep_loo_{row.key}": row.rmsep for row in classical.itertuples()}
+        del classical["key"]
+    else:
+        tables["accuracy_by_length"] = scoring.by_length()
+        tables["published_methods"] = scoring.published
     if scoring.has_traits:
-        tables["equations"] = paper.equations(data.modern, scoring.paper_models)
+        tables["equations"] = paper.equations(modern, scoring.final.candidates.paper_models())
+    scores = scoring.scores()
     return Result(
         model=model,
         method=route.method,
         parameters=route.parameters,
         metric="r2",
-        protocol=wording.protocol(settings, design, scoring.has_traits),
-        scores=scoring.scores(),
+        protocol=wording.protocol(settings, design, modern),
+        scores=scores,
         folds=fold_digest(fold.test for fold in design.splits.values()),
+        fold_table=fold_table(list(design.splits.values()), modern.ids),
         trials=scoring.trials(),
         methods_text=wording.methods(data, settings, design, model),
-        prediction_columns=prediction.COLUMNS,
-        metrics=scoring.metrics(),
+        prediction_columns=estimating.COLUMNS,
+        guessing=verdict(any(model.beats_guessing.values())),
+        promise=wording.promise(metrics),
+        private=_WITH_POSITIONS if data.lonlat is not None else [],
+        headings=wording.headings(model),
+        explanations=wording.explanations([score.method for score in scores]),
+        metrics={name: value for name, value in metrics.items() if np.isfinite(value)},
         tables=tables,
-        notes=[*data.notes, *wording.notes(data, design, model)],
-        drawing={"label": data.target.label, "sites": data.modern.sites, "splits": design.splits},
+        notes=wording.notes(data, design, model, metrics),
+        drawing={
+            "label": data.target.label,
+            "sites": None if data.lonlat is None else data.usable_sites,
+            "splits": design.splits,
+        },
     )
 
 
@@ -98,23 +132,39 @@ def _routes(model: ClimateModel) -> pd.DataFrame:
 def _add_fossils(
     result: Result, data: Data, faunas: Faunas, paper_models: paper.TraitModels
 ) -> None:
+    assert data.inputs.fossils is not None
+    model, tables, own = result.model, result.tables, faunas
+    herbivores, traits = read_now_traits(data.inputs.fossils, faunas.occurrences, model.catalogue)
+    if traits is not None and not data.fossil_traits:
+        model = adapt(model, [traits], {})
+        own = Faunas.link(herbivores, model.catalogue)
     localities = trends.describe_localities(faunas, data.inputs.columns)
-    estimates = prediction.estimate(result.model, faunas)
-    published = paper.predict_fossils(data.modern, paper_models, faunas)
-    tables = result.tables
-    tables["fossil_localities"] = pd.concat(
-        [estimates[["id"]], localities, estimates.drop(columns="id"), published], axis=1
-    )
-    tables["fossil_taxa"] = faunas.table()
+    estimates = estimating.estimate(model, own)
+    columns = [estimates[["id"]], localities, estimates.drop(columns=["id", "age_ma", "depth"])]
+    published = pd.DataFrame(index=estimates.index)
+    if not data.modern.is_assemblage:
+        published = paper.predict_fossils(data.modern, paper_models, faunas)
+    tables["fossil_localities"] = pd.concat([*columns, published], axis=1)
+    tables["fossil_taxa"] = own.table()
     result.metrics["fossil_localities"] = len(estimates)
-    result.notes += prediction.unmatched_notes(faunas)
+    result.notes += estimating.unmatched_notes(own)
+    result.drawing |= {"localities": localities, "depth": faunas.occurrences.depth_column}
+    if len(tests := cores.significance(model, own, localities)):
+        tables["significance"] = tests
+        result.notes += cores.describe_significance(tests)
     if localities["age_ma"].isna().all():
-        result.notes.append(f"{faunas.occurrences.file} has no ages, so there are no trends.")
+        if not trends.is_a_series(localities):
+            result.notes.append(f"{faunas.occurrences.file} has no ages, so there are no trends.")
         return
-    series = estimates[["prediction", "lower", "upper"]].join(paper)
-    tables["trends"] = trends.through_time(localities, series, "series")
-    tables["concept_drift"] = trends.concept_drift(faunas, localities)
+    tables["trends"] = pd.concat(
+        [
+            trends.estimates_through_time(localities, estimates),
+            trends.through_time(localities, published, "series"),
+        ]
+    )
+    if not data.modern.is_assemblage:
+        tables["concept_drift"] = trends.concept_drift(faunas, localities)
     if paper_models:
-        means = trends.trait_means(faunas)
+        means = trends.trait_means(own)
         tables["trait_trends"] = trends.through_time(localities, means, "trait")
         tables["trait_selection"] = trends.rank_traits(localities, means)

@@ -1,18 +1,20 @@
 """Read the climate study's files, and join them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from paleoml.io.occurrences import columns as occurrence_columns
-from paleoml.io.occurrences.cells import holds_ids
+from paleoml.io import account
+from paleoml.io.occurrences.columns import expected_headers
 from paleoml.io.occurrences.reader import Occurrences, read_occurrences
+from paleoml.io.occurrences.sites import read_sites
 from paleoml.io.tables.reader import Table, read_table
 from paleoml.studies.climate.config import Inputs
-from paleoml.studies.climate.faunas import Catalogue, read_fossils
+from paleoml.studies.climate.inputs.faunas import Catalogue, read_fossils
+from paleoml.studies.climate.inputs.modern import Modern
 from paleoml.studies.climate.inputs.regions import within
 from paleoml.studies.climate.inputs.targets import Measure, read_target
 from paleoml.studies.climate.inputs.taxon_tables import (
@@ -21,51 +23,29 @@ from paleoml.studies.climate.inputs.taxon_tables import (
     read_relatives,
     read_traits,
 )
-from paleoml.studies.climate.methods.lists import Floats, Lists, as_lists, presences, scaled
+from paleoml.studies.climate.methods.lists import Floats, Rows, as_lists, presences, scaled
 
-
-@dataclass
-class Modern:
-    """The usable modern sites. `sites` has ``site, lon, lat, target``, by the file's row.
-
-    `listed_taxa` are all those of the file, including any that live only at other sites.
-    """
-
-    sites: pd.DataFrame
-    presence: Lists
-    abundance: Lists | None
-    catalogue: Catalogue
-    listed_taxa: list[str]
-
-    @property
-    def y(self) -> Floats:
-        """The target."""
-        return self.sites["target"].to_numpy()
-
-    @property
-    def lonlat(self) -> Floats:
-        """The sites' positions."""
-        return self.sites[["lon", "lat"]].to_numpy()
-
-    def lists(self, abundance: bool) -> Lists:
-        """Give abundances, if they are wanted and there are any, or presences."""
-        return self.abundance if abundance and self.abundance is not None else self.presence
+FEWEST_SITES = 10
 
 
 @dataclass
 class Data:
-    """The files as they were read. `sites` has ``site, lon, lat``, by the file's row."""
+    """The files as they were read.
+
+    `sites` has ``site, locality, lon, lat``, by the file's row. `fauna_rows` gives each its row
+    of the occurrences, or -1 if it has no taxa.
+    """
 
     inputs: Inputs
     table: Table
     sites: pd.DataFrame
     measures: list[Measure]
     occurrences: Occurrences
+    fauna_rows: Rows
     traits: TraitTable | None
     fossil_traits: TraitTable | None
     relatives: dict[str, str]
     fossils: Occurrences | None
-    notes: list[str]
 
     @property
     def target(self) -> Measure:
@@ -76,7 +56,7 @@ class Data:
         """Mark the rows of the sites that lie in any of the areas."""
 
         def column(name: str) -> pd.Series:
-            if name.lower() in ("lon", "lat"):
+            if name.lower() in ("lon", "lat") and self.sites[name.lower()].notna().any():
                 return self.sites[name.lower()]
             measured = [one for one in self.measures if one.name.lower() == name.lower()]
             return measured[0].values if measured else self.table.numbers(self.table.require(name))
@@ -84,27 +64,31 @@ class Data:
         return within(areas, column) if areas else pd.Series(True, index=self.sites.index)
 
     @cached_property
-    def fauna_rows(self) -> np.ndarray:
-        """For each site, its row of the occurrences; -1 if it has no taxa."""
-        has_taxa = np.append(np.diff(self.occurrences.certainty.indptr) > 0, False)
-        rows = self.occurrences.sites.index.str.casefold().get_indexer(
-            self.sites["site"].str.casefold()
-        )
-        return np.where(has_taxa[rows], rows, -1)
+    def usable_sites(self) -> pd.DataFrame:
+        """The sites in the region that have both taxa and a ``target``."""
+        sites = self.sites.assign(target=self.target.values, fauna_row=self.fauna_rows)
+        is_wanted = self.within(self.inputs.region)
+        return sites[is_wanted & sites["target"].notna() & (sites["fauna_row"] >= 0)]
+
+    @property
+    def lonlat(self) -> Floats | None:
+        """The usable sites' positions, or None unless most of them have one."""
+        lonlat = self.usable_sites[["lon", "lat"]].to_numpy()
+        n_placed = np.isfinite(lonlat).all(axis=1).sum()
+        return lonlat if n_placed >= max(FEWEST_SITES, len(lonlat) / 2) else None
 
     @cached_property
     def modern(self) -> Modern:
-        """The sites in the region that have both a target and taxa, and the taxa found there."""
-        usable = self.within(self.inputs.region) & self.target.values.notna()
-        usable &= self.fauna_rows >= 0
-        found = self.occurrences
+        """The usable sites, and the taxa found there."""
+        found, sites = self.occurrences, self.usable_sites
         counts = found.certainty if found.abundance is None else found.abundance
-        lists = counts[self.fauna_rows[usable]]
+        lists = counts[sites["fauna_row"].to_numpy()]
         present = np.flatnonzero(lists.sum(axis=0))
         lists = as_lists(lists[:, present])
         presence = presences(lists)
         return Modern(
-            self.sites.assign(target=self.target.values)[usable],
+            sites["site"].tolist(),
+            sites["target"].to_numpy(copy=True),
             presence,
             None if found.abundance is None else scaled(lists, np.diff(lists.indptr)),
             self._catalogue(np.array(found.taxa)[present].tolist(), presence.sum(axis=0)),
@@ -113,77 +97,66 @@ class Data:
 
     def _catalogue(self, taxa: list[str], frequency: Floats) -> Catalogue:
         if self.traits is None:
-            return Catalogue(taxa, frequency, np.empty((len(taxa), 0)), [], [], self.relatives)
+            no_traits = np.empty((len(taxa), 0))
+            return Catalogue(taxa, frequency, no_traits, [], [], self.relatives, [""] * len(taxa))
         tables = [table.by_taxon() for table in (self.fossil_traits, self.traits) if table]
-        traits = look_up_traits(taxa, tables[-1:])
-        return Catalogue(taxa, frequency, traits, tables, self.traits.coding, self.relatives)
+        return Catalogue(
+            taxa,
+            frequency,
+            look_up_traits(taxa, tables[-1:]),
+            tables,
+            self.traits.coding,
+            self.relatives,
+            self.traits.families_of(taxa),
+            self.traits.units,
+        )
 
 
 def load(inputs: Inputs) -> Data:
     """Read the files."""
     columns = inputs.columns
     measured = [name for name in (inputs.target, inputs.temperature, inputs.precipitation) if name]
-    expected = [*occurrence_columns.expected_headers(columns), *measured]
+    expected = [*expected_headers(columns), *measured]
     table = read_table(inputs.sites, expect=expected, sheet=inputs.sheet)
-    sites = _read_sites(table, inputs)
+    sites = read_sites(table, columns, measured)
     measures = read_target(table, sites, inputs)
+    is_one_table = inputs.sites.samefile(inputs.occurrences)
     occurrences = read_occurrences(
-        inputs.occurrences, rank=inputs.rank, columns=columns, ignore=[*inputs.ignore, *measured]
+        inputs.occurrences,
+        rank=inputs.rank,
+        columns=columns,
+        ignore=[*inputs.ignore, *measured],
+        sheet=inputs.sheet if is_one_table and inputs.sites.suffix in (".rda", ".RData") else None,
+        options=inputs,
+        need_ages=False,
     )
-    occurrences = _paired_by_row(occurrences, sites["site"], table.name)
-    traits = fossil_traits = None
+    traits = fossil_traits = fossils = None
     if inputs.traits:
         traits = read_traits(inputs.traits, columns, inputs.use_traits, inputs.ignore)
         if inputs.fossil_traits:
-            fossil_traits = read_traits(inputs.fossil_traits, columns, coding=traits.coding)
-    relatives, notes = read_relatives(inputs.relatives, columns) if inputs.relatives else ({}, [])
-    fossils = read_fossils(inputs.fossils, columns) if inputs.fossils else None
-    for source in (table, occurrences, traits, fossil_traits, fossils):
-        notes += source.notes if source else []
+            fossil_traits = read_traits(
+                inputs.fossil_traits, columns, coding=traits.coding, units=traits.units
+            )
+    relatives = read_relatives(inputs.relatives, columns) if inputs.relatives else {}
+    if inputs.fossils:
+        fossils = read_fossils(inputs.fossils, columns, inputs, occurrences.taxa)
+    has_taxa = np.append(np.diff(occurrences.certainty.indptr) > 0, False)
+    rows = match_sites(sites, table.name, occurrences)
+    rows = np.where(has_taxa[rows], rows, -1)
     return Data(
-        inputs,
-        table,
-        sites,
-        measures,
-        occurrences,
-        traits,
-        fossil_traits,
-        relatives,
-        fossils,
-        notes,
+        inputs, table, sites, measures, occurrences, rows, traits, fossil_traits, relatives, fossils
     )
 
 
-def _paired_by_row(occurrences: Occurrences, ids: pd.Series, file: str) -> Occurrences:
-    """Give a wide table without ids those of the sites, if the two have as many rows."""
-    own = occurrences.sites.index
+def match_sites(sites: pd.DataFrame, file: str, occurrences: Occurrences) -> Rows:
+    """Give each site its row of the occurrences, or -1.
+
+    A matrix without ids is paired with the sites row by row, if the two have as many.
+    """
+    own, ids = occurrences.sites.index.str.casefold(), sites["site"].str.casefold()
+    rows = own.get_indexer(ids)
     is_numbered = own.tolist() == [str(number) for number in range(1, len(ids) + 1)]
-    if occurrences.layout != "wide" or not is_numbered or ids.isin(own).mean() > 0.5:
-        return occurrences
-    if not ids.str.casefold().is_unique or ids.isna().any():
-        return occurrences
-    occurrences.notes.append(
-        f"{occurrences.file} names no sites: its rows were paired with {file}'s."
-    )
-    entries = occurrences.entries
-    return replace(
-        occurrences,
-        sites=occurrences.sites.set_axis(ids.tolist()),
-        entries=entries.assign(site=entries["site"].cat.rename_categories(ids.tolist())),
-    )
-
-
-def _read_sites(table: Table, inputs: Inputs) -> pd.DataFrame:
-    roles = occurrence_columns.find_roles(table, inputs.columns)
-    position = {role: roles.get(role) or table.require(role) for role in ("lon", "lat")}
-    sites = occurrence_columns.read_places(table, position, table.notes)[["lon", "lat"]]
-    first = table.columns[0]
-    if column := roles.get("site") or roles.get("name"):
-        ids = table.text(column)
-    elif first not in (*roles.values(), table.find(inputs.target)) and holds_ids(table, first):
-        ids = table.text(first)
-    else:
-        ids = pd.Series(np.arange(1, len(sites) + 1), index=sites.index, dtype="str")
-        table.notes.append(f"{table.name} has no column 'site', so its rows were numbered.")
-    sites.insert(0, "site", ids)
-    return sites
+    if occurrences.layout == "wide" and is_numbered and np.mean(rows >= 0) <= 0.5:
+        account.record(f"{occurrences.file} names no sites: its rows were paired with {file}'s.")
+        return np.arange(len(ids))
+    return rows

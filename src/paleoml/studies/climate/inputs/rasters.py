@@ -9,13 +9,15 @@ from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
 from paleoml.errors import PaleomlError, listed, suggestion
+from paleoml.io.geo.companions import raster_files
 from paleoml.io.geo.grids import WGS84
-from paleoml.io.geo.layers import DRIVERS, Layer, damaged, file_layers, open_raster
+from paleoml.io.geo.layers import Layer, damaged, file_layers, open_raster
 from paleoml.io.tables.sheets import column_key
 from paleoml.studies.climate.methods.lists import Floats
 
 _TILE = 1024
-_BIOCLIM = re.compile(r"bio_?0?(\d\d?)(?!\d)", re.IGNORECASE)
+# CHELSA 1.2 calls its files bio10_01 to bio10_19, where the 10 is no layer.
+_BIOCLIM = re.compile(r"bio(?:10_(?=\d\d?(?:_land)?$)|_)?0?(\d\d?)(?!\d)", re.IGNORECASE)
 
 
 def sample_raster(path: Path, name: str, lonlat: Floats) -> Floats:
@@ -48,9 +50,7 @@ def sample_raster(path: Path, name: str, lonlat: Floats) -> Floats:
 
 def _find_layer(path: Path, name: str) -> Layer:
     """Find a layer by its band's description, its file's name, or as ``band3``."""
-    files = [path]
-    if path.is_dir():
-        files = sorted(file for file in path.iterdir() if file.suffix.lower() in DRIVERS)
+    files = raster_files(path) if path.is_dir() else [path]
     found = []
     for layers in map(file_layers, files):
         for layer in layers:
@@ -71,6 +71,6 @@ def _find_layer(path: Path, name: str) -> Layer:
 
 
 def _key(name: str) -> str:
-    """Make ``wc2.1_10m_bio_12`` and ``BIO12`` one name."""
+    """Make ``wc2.1_10m_bio_12``, ``CHELSA_bio10_12`` and ``BIO12`` one name."""
     bioclim = _BIOCLIM.search(name)
     return f"bio{bioclim[1]}" if bioclim else column_key(name)

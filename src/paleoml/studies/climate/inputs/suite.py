@@ -7,21 +7,23 @@ import pandas as pd
 
 from paleoml.errors import listed
 from paleoml.io.occurrences.reader import Occurrences
-from paleoml.studies.climate.faunas import Faunas, describe_unmatched
-from paleoml.studies.climate.inputs.data import Data
+from paleoml.io.values.missing import find_codes
+from paleoml.studies.climate.inputs.data import FEWEST_SITES, Data
+from paleoml.studies.climate.inputs.faunas import Faunas, describe_unmatched
 from paleoml.studies.climate.inputs.targets import PLAUSIBLE, Measure
 from paleoml.studies.climate.inputs.taxon_tables import TraitTable
 from paleoml.studies.climate.methods.summaries import has_traits
 from paleoml.validation.rules import Between, Checked, Filled, Finding, MinRows, Unique, Varies
 
-FEWEST_SITES = 15
-_FILL_VALUES = (-9999, -999, -99999, -32768, 9999, 65535)
+# Years BP count from 1950, so the top of a core may have a negative age.
+_YOUNGEST_MA = -0.0001
 _IN_DEGREES = "Give decimal degrees, and check that lon and lat are not swapped."
 
 
 def check(data: Data) -> Iterator[Checked | Finding]:
     """State the rules for each file, and those across files."""
     yield _sites(data)
+    yield from _positions(data)
     for measure in data.measures:
         yield from _measure(measure)
     yield _fauna(data.occurrences)
@@ -29,22 +31,21 @@ def check(data: Data) -> Iterator[Checked | Finding]:
     for table in (data.traits, data.fossil_traits):
         if table:
             yield from _traits(table)
-    if len(data.modern.sites) >= FEWEST_SITES:
+    if len(data.usable_sites) >= FEWEST_SITES:
         yield from _links(data)
     if data.fossils:
         yield from _ages(data.fossils)
 
 
 def _sites(data: Data) -> Checked:
+    # Rows may share a name only if the occurrences tell them apart too.
+    ids = data.sites["site"].where(data.fauna_rows >= 0, data.sites["locality"])
     return Checked(
         data.table.name,
-        data.sites.assign(site=data.sites["site"].str.casefold()),
+        data.sites[["lon", "lat"]].assign(site=ids.fillna(data.sites["site"]).str.casefold()),
         [
             MinRows(FEWEST_SITES, remedy="Add modern sites: a model cannot be tested on fewer."),
-            Filled("site", remedy="Name every site."),
             Unique("site", remedy="Keep one row for each site."),
-            Filled("lon", remedy="Give every site its position."),
-            Filled("lat", remedy="Give every site its position."),
             Between("lon", -180, 360, remedy=_IN_DEGREES),
             Between("lat", -90, 90, remedy=_IN_DEGREES),
         ],
@@ -64,15 +65,31 @@ def _measure(measure: Measure) -> Iterator[Checked | Finding]:
             Varies(measure.label, 3, remedy="Choose a quantity that differs between the sites."),
         ],
     )
-    coded = measure.values.isin(_FILL_VALUES)
-    others = measure.values[~coded]
-    coded &= (measure.values - others.median()).abs() > others.max() - others.min()
-    if coded.any():
+    if (coded := measure.values.isin(find_codes(measure.values.to_numpy()))).any():
         yield Finding(
             measure.file,
             f"row {listed(measure.values.index[coded])}: {measure.name} is "
             f"{measure.values[coded].iloc[0]:g}, which looks like a code for a missing value.",
             "Leave the cell empty, or tag the raster's no-data value.",
+        )
+
+
+def _positions(data: Data) -> Iterator[Finding]:
+    sites = data.usable_sites
+    unplaced = sites["site"][sites[["lon", "lat"]].isna().any(axis=1)]
+    if len(unplaced) and data.lonlat is None:
+        yield Finding(
+            data.table.name,
+            "the sites have no lon and lat, or too few do, so the folds are random.",
+            "Neighbouring sites then help each other, and errors may look smaller than they are.",
+            "warning",
+        )
+    elif len(unplaced):
+        yield Finding(
+            data.table.name,
+            f"{len(unplaced):,} sites have no position: {listed(unplaced)}.",
+            "The saved model learns from them, but they are in no held-out region.",
+            "warning",
         )
 
 
@@ -89,7 +106,8 @@ def _fauna(occurrences: Occurrences) -> Checked:
 def _joins(data: Data) -> Iterator[Finding]:
     file, fauna, ids = data.table.name, data.occurrences.file, data.sites["site"]
     wanted, listed_sites = data.within(data.inputs.region), data.occurrences.sites.index
-    strays = listed_sites[~listed_sites.str.casefold().isin(ids.str.casefold())]
+    has_taxa = np.diff(data.occurrences.certainty.indptr) > 0
+    strays = listed_sites[has_taxa & ~np.isin(np.arange(len(listed_sites)), data.fauna_rows)]
     for source, sites, problem in (
         (data.target.file, ids[wanted & data.target.values.isna()], f"no {data.target.name}"),
         (file, ids[wanted & (data.fauna_rows < 0)], f"no taxa in {fauna}"),
@@ -102,14 +120,14 @@ def _joins(data: Data) -> Iterator[Finding]:
                 "They are left out. To use them, complete the files or make the names agree.",
                 "warning",
             )
-    if len(data.modern.sites) < FEWEST_SITES <= len(ids):
+    if len(data.usable_sites) < FEWEST_SITES <= len(ids):
         yield Finding(
             file,
-            f"only {len(data.modern.sites)} sites lie in the region and have both "
+            f"only {len(data.usable_sites)} sites lie in the region and have both "
             f"{data.target.name} and taxa in {fauna}; {FEWEST_SITES} are needed.",
             "Check the region, and that both files name the sites alike.",
         )
-    elif len(data.modern.sites) >= FEWEST_SITES and np.ptp(data.modern.y) == 0:
+    elif len(data.usable_sites) >= FEWEST_SITES and np.ptp(data.modern.y) == 0:
         yield Finding(file, f"{data.target.name} is the same at all usable sites.", "Add sites.")
 
 
@@ -147,7 +165,10 @@ def _links(data: Data) -> Iterator[Finding]:
                 "They are not used. Correct the names, or choose other relatives.",
                 "warning",
             )
-    if data.fossils and not (Faunas.link(data.fossils, catalogue).linked >= 0).any():
+    # A NOW export brings its own traits.
+    if data.fossils is None or data.fossils.layout == "NOW":
+        return
+    if not (Faunas.link(data.fossils, catalogue).linked >= 0).any():
         yield Finding(
             data.fossils.file,
             f"no taxon is living, or has traits or a living relative: {listed(data.fossils.taxa)}.",
@@ -162,8 +183,8 @@ def _ages(fossils: Occurrences) -> Iterator[Checked]:
         fossils.file,
         ages.assign(**{"max_age - min_age": ages["max_age"] - ages["min_age"]}),
         [
-            Between("max_age", 0, 4600, remedy=remedy),
-            Between("min_age", 0, 4600, remedy=remedy),
+            Between("max_age", _YOUNGEST_MA, 4600, remedy=remedy),
+            Between("min_age", _YOUNGEST_MA, 4600, remedy=remedy),
             Between("max_age - min_age", 0, remedy=remedy),
         ],
     )

@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 
 from paleoml.errors import PaleomlError, listed, suggestion
+from paleoml.io import account
 from paleoml.io.occurrences.columns import ROLES
-from paleoml.io.tables.reader import MISSING_NUMBER, Table, read_table
+from paleoml.io.tables.reader import Table, read_table
 from paleoml.io.tables.sheets import column_key
+from paleoml.io.values.missing import MISSING_NUMBER
 from paleoml.io.values.names import match_names, name_key, parse_name
+from paleoml.io.values.units import split_header
 from paleoml.studies.climate.methods.lists import Floats
 
 Coding = list[tuple[str, str | None]]
@@ -24,6 +27,7 @@ _NOT_A_TRAIT = re.compile(
     r"(sub|super|infra)?(class|order|family|tribe|genus|species)|(taxon|row)?(id|no|number)|index"
     r"|column\d+|unnamed\d+|notes?|comments?|references?|sources?|author(ity)?|living|extinct"
 )
+_PLACEHOLDERS = {"indet", "incertae", "sedis", "gen", "et", "sp", "spp", "nov", "unidentified"}
 _MOST_STATES = 12
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "present": 1.0}
 _TRUTH |= {"no": 0.0, "n": 0.0, "false": 0.0, "absent": 0.0}
@@ -37,11 +41,18 @@ class TraitTable:
     taxa: pd.Series
     values: pd.DataFrame
     coding: Coding
-    notes: list[str]
+    units: dict[str, str]
+    families: pd.Series
 
     def by_taxon(self) -> pd.DataFrame:
         """Give a row per taxon. Rows with one name are averaged."""
         return self.values.groupby(self.taxa.map(name_key, na_action="ignore")).mean()
+
+    def families_of(self, names: Sequence[str]) -> list[str]:
+        """Give the family of each name's genus, or an empty text."""
+        rows = pd.concat([self.taxa, self.families], axis=1).dropna().to_numpy()
+        by_genus = {parse_name(taxon).genus: family.casefold() for taxon, family in rows} | {"": ""}
+        return [by_genus.get(parse_name(name).genus, "") for name in names]
 
 
 def read_traits(
@@ -49,44 +60,65 @@ def read_traits(
     columns: Mapping[str, str],
     use: Sequence[str] = (),
     ignore: Collection[str] = (),
+    *,
     coding: Coding | None = None,
+    units: Mapping[str, str] | None = None,
+    partly: bool = False,
 ) -> TraitTable:
-    """Read a trait table; with `coding`, the same traits as an earlier table.
+    """Read a trait table. A column of a few different words becomes a yes-or-no trait for each.
 
-    A column of a few different words becomes a yes-or-no trait for each word.
+    With `coding` and `units`, it reads the traits of an earlier table, in that table's units;
+    `partly` lets it lack some of them.
     """
     expected = [*_NAME_HEADERS, *columns.values(), *use, *(column for column, _ in coding or [])]
     table = read_table(path, expect=expected)
     taxa, naming = _taxa(table, columns)
+    is_unnamed = taxa.map(_names_nothing, na_action="ignore").fillna(False).astype(bool)
+    if is_unnamed.any():
+        account.record(
+            f"{table.name}: row {listed(taxa.index[is_unnamed])} names no taxon "
+            f"({listed(taxa[is_unnamed].unique(), 3)}), and was left out."
+        )
+        table, taxa = table.with_texts(table.texts[~is_unnamed]), taxa[~is_unnamed]
     are_named = bool(use or coding)
     if coding is None:
         skipped = {*naming, *map(table.find, [*ignore, *_RELATIVE])}
         others = [name for name in table.columns if name not in skipped]
         coding = _find_traits(table, [table.require(name) for name in use] or others)
-    values = pd.DataFrame(
-        {
-            column if state is None else f"{column}={state}": _read(table, column, state, coding)
-            for column, state in coding
-        }
-    )
+        units = {column: table.unit(column) for column, state in coding if state is None}
+    elif partly:
+        found = {name: _find(table, name) for name, _ in coding}
+        filled = {name for name, own in found.items() if own and len(_words(table, own).dropna())}
+        coding = [trait for trait in coding if trait[0] in filled] or coding
+    units, values = dict(units or {}), pd.DataFrame(index=taxa.index)
+    for name, state in coding:
+        column = _find(table, name) or table.require(name)
+        if state is None:
+            values[name] = _numbers(table, column, units.get(name) or split_header(name)[1])
+        else:
+            states = [word for other, word in coding if other == name]
+            values[f"{name}={state}"] = _has_state(table, column, state, states)
     if are_named and len(taxa) >= 2 * taxa.nunique():
-        table.notes.append(f"{table.name} has several rows for each taxon, which were averaged.")
+        account.record(f"{table.name} has several rows for each taxon, which were averaged.")
     else:
         remedy = "Keep one row for each taxon or, in a table of records, name --use-traits."
         _refuse_conflicts(table.name, taxa, values, f"traits. {remedy}")
-    return TraitTable(table.name, taxa, values, coding, table.notes)
+    family = table.find("family")
+    families = table.text(family) if family else pd.Series(index=taxa.index, dtype="str")
+    return TraitTable(table.name, taxa, values, coding, units, families)
 
 
-def read_relatives(path: Path, columns: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Read each taxon's living relative, and the reader's notes."""
+def read_relatives(path: Path, columns: Mapping[str, str]) -> dict[str, str]:
+    """Read each taxon's living relative."""
     table = read_table(path, expect=[*_NAME_HEADERS, *_RELATIVE, *columns.values()])
     relatives = table.text(table.role(_RELATIVE, columns) or table.require("relative"))
     taxa, _ = _taxa(table, columns)
     filled = taxa.notna() & relatives.notna()
+    filled &= ~taxa.fillna("").map(_names_nothing).astype(bool)
     names, relatives = taxa[filled].map(lambda text: parse_name(text).name), relatives[filled]
     problem = "relatives. Keep one row for each taxon."
     _refuse_conflicts(table.name, names, relatives.map(name_key).to_frame(), problem)
-    return dict(zip(names.map(name_key), relatives, strict=True)), table.notes
+    return dict(zip(names.map(name_key), relatives, strict=True))
 
 
 def look_up_traits(names: Sequence[str], tables: Sequence[pd.DataFrame]) -> Floats:
@@ -124,7 +156,7 @@ def _taxa(table: Table, columns: Mapping[str, str]) -> tuple[pd.Series, list[str
         first = table.columns[0]
         if (
             first == table.role(_RELATIVE, columns)
-            or table.text(first).nunique() < len(table.cells) / 2
+            or table.text(first).nunique() < len(table.rows) / 2
         ):
             first = ""
         column = taxon or genus or species or first or table.require("taxon")
@@ -156,20 +188,32 @@ def _find_traits(table: Table, columns: list[str]) -> Coding:
             "Give a column 'taxon', then a column for each trait."
         )
     if unused := [column for column in columns if column not in dict(coding)]:
-        table.notes.append(f"{table.name}: not used as traits: {listed(unused, 20)}.")
+        account.record(f"{table.name}: not used as traits: {listed(unused, 20)}.")
     return coding
 
 
-def _read(table: Table, name: str, state: str | None, coding: Coding) -> pd.Series:
-    column = table.require(name)
+def _names_nothing(text: str) -> bool:
+    """Whether a name is only ``indet.``, ``gen. et sp.`` or the like."""
+    return set(re.findall(r"\w+", text.lower())) <= _PLACEHOLDERS
+
+
+def _find(table: Table, name: str) -> str | None:
+    """Find a trait of an earlier table, which may have stated another unit or NOW's prefix."""
+    return table.find(name) or table.find(split_header(name)[0]) or table.find(f"FCT_{name}")
+
+
+def _numbers(table: Table, column: str, unit: str) -> pd.Series:
     words = _words(table, column)
-    if state is None:
-        is_truth = words.dropna().isin(_TRUTH).all()
-        return words.map(_TRUTH).astype(float) if is_truth else table.numbers(column)
-    states = [word for other, word in coding if other == name]
+    if words.dropna().isin(_TRUTH).all():
+        return words.map(_TRUTH).astype(float)
+    return table.quantities(column, unit) if unit else table.numbers(column)
+
+
+def _has_state(table: Table, column: str, state: str, states: Sequence[str | None]) -> pd.Series:
+    words = _words(table, column)
     known = words.isin(states)
-    if state == states[0] and len(strange := words[~known].dropna()):
-        table.notes.append(
+    if len(strange := words[~known].dropna()):
+        account.record(
             f"{table.name}, row {listed(strange.index)}: no living taxon has the {column} "
             f"{listed(map(repr, strange.unique()))}, so it was taken as not known."
         )

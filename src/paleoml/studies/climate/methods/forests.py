@@ -11,14 +11,15 @@ from sklearn import config_context
 
 from paleoml.bundle.storage import storable
 from paleoml.modelling.forest import Forest
-from paleoml.studies.climate.methods.lists import Floats, Lists, part_of, ratio
-from paleoml.studies.climate.methods.regressor import CommunityRegressor
+from paleoml.studies.climate.methods.lists import Floats, Lists, even_weights, part_of, ratio
+from paleoml.studies.climate.methods.regressor import CommunityRegressor, TraitRegressor
 from paleoml.studies.climate.methods.summaries import TraitSpace
-from paleoml.studies.climate.methods.trait_models import TraitRegressor
 
+# These bound the time that a forest takes, while a small set is still thinned in many ways.
 _MOST_LISTS = 16_000
 _FEWEST_LISTS = 1_000
 _MOST_NAMED_TAXA = 60
+_LISTS_IN_A_LEAF = 5.5  # six, less a margin for rounding
 
 
 @storable("climate.forest-pair")
@@ -31,39 +32,58 @@ class ForestPair:
     """
 
     complete: Forest
-    thinned: Forest
+    thinned: Forest | None
 
     @classmethod
     def grow(
-        cls, lists: Lists, y: Floats, describe: Callable[[Lists], Floats], trees: int, seed: int
+        cls,
+        lists: Lists,
+        y: Floats,
+        describe: Callable[[Lists], Floats],
+        trees: int,
+        seed: int,
+        both: bool,
     ) -> "ForestPair":
-        """Fit both forests to the features that `describe` gives."""
+        """Fit the first forest, or `both`, to the features that `describe` gives."""
         rng, weights = np.random.default_rng(seed), even_weights(y)
         whole = np.sort(rng.permutation(len(y))[:_MOST_LISTS])
-        drawn = rng.choice(len(y), np.clip(6 * len(y), _FEWEST_LISTS, _MOST_LISTS), p=weights)
-        complete = describe(lists[whole]), y[whole], weights[whole]
-        thinned = _merge_repeats(describe(part_of(lists[drawn], rng)), y[drawn])
-        return cls(
-            _extra_trees(*complete, trees, seed, min_samples_leaf=2),
-            _extra_trees(*thinned, trees, seed, min_weight_fraction_leaf=5.5 / len(drawn)),
+        complete = _extra_trees(
+            describe(lists[whole]), y[whole], weights[whole], trees, seed, min_samples_leaf=2
         )
+        if not both:
+            return cls(complete, None)
+        drawn = rng.choice(len(y), np.clip(6 * len(y), _FEWEST_LISTS, _MOST_LISTS), p=weights)
+        thinned = _merge_repeats(describe(part_of(lists[drawn], rng)), y[drawn])
+        leaf = _LISTS_IN_A_LEAF / len(drawn)
+        return cls(complete, _extra_trees(*thinned, trees, seed, min_weight_fraction_leaf=leaf))
 
     def predict(self, features: Floats, complete_weights: Sequence[float]) -> Floats:
         """Mix the two forests, with a column for each weight of the first."""
-        weights = np.asarray(complete_weights)
-        parts = [(self.complete, weights), (self.thinned, 1 - weights)]
-        return np.sum([trees.predict(features) * w for trees, w in parts if w.any()], axis=0)
+        weights, complete = np.asarray(complete_weights), self.complete.predict(features)
+        thinned = complete if self.thinned is None else self.thinned.predict(features)
+        return weights * complete + (1 - weights) * thinned
 
 
 @storable("climate.trait-forest")
 class TraitForest(TraitRegressor):
-    """A `ForestPair` on `summaries` of the traits, and on the number of taxa."""
+    """A `ForestPair` on `summaries` of the traits, and on the number of taxa.
+
+    The estimate is ``w f_complete + (1 - w) f_thinned``, where w is `complete_weight` and each f
+    is the mean of `trees` extremely randomised trees (Geurts et al. 2006). It follows the length
+    of the list, so it suits only complete ones.
+
+    Examples
+    --------
+    >>> model = TraitForest(complete_weight=1).fit([[1, 0], [0, 1]] * 5, [1800, 400] * 5)
+    >>> model.predict([[1, 0]]).round().tolist()
+    [1800.0]
+    """
 
     path_parameter = "complete_weight"
 
     def __init__(
         self,
-        traits: Floats,
+        traits: Floats | None = None,
         summaries: str = "mean+combinations",
         trees: int = 40,
         complete_weight: float = 0.25,
@@ -77,9 +97,9 @@ class TraitForest(TraitRegressor):
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         self.space_ = self._space(lists)
-        self.forests_ = ForestPair.grow(
-            lists, y, lambda some: self._features(some, self.traits), self.trees, self.random_state
-        )
+        describe = partial(self._features, traits=self._traits)
+        both = self.complete_weight < 1
+        self.forests_ = ForestPair.grow(lists, y, describe, self.trees, self.random_state, both)
 
     def _predict(self, lists: Lists, traits: Floats, values: Sequence[Any]) -> Floats:
         return self.forests_.predict(self._features(lists, traits), values)
@@ -90,7 +110,18 @@ class TraitForest(TraitRegressor):
 
 @storable("climate.taxon-forest")
 class TaxonForest(CommunityRegressor):
-    """A `ForestPair` on the 60 commonest taxa, and on summaries of the optima of all taxa."""
+    """A `ForestPair` on the 60 commonest taxa, and on summaries of the optima of all taxa.
+
+    The estimate is ``w f_complete + (1 - w) f_thinned``, where w is `complete_weight` and each f
+    is the mean of `trees` extremely randomised trees (Geurts et al. 2006). It follows the length
+    of the list, so it suits only complete ones.
+
+    Examples
+    --------
+    >>> model = TaxonForest(complete_weight=1).fit([[1, 0], [0, 1]] * 5, [1800, 400] * 5)
+    >>> model.predict([[1, 0]]).round().tolist()
+    [1800.0]
+    """
 
     path_parameter = "complete_weight"
 
@@ -104,7 +135,8 @@ class TaxonForest(CommunityRegressor):
         self.named_ = np.argsort(-totals, kind="stable")[:_MOST_NAMED_TAXA]
         self.optima_ = ratio(lists.T @ y, totals, np.nan)[:, None]
         self.space_ = TraitSpace.of(self.optima_)
-        self.forests_ = ForestPair.grow(lists, y, self._features, self.trees, self.random_state)
+        describe, both = self._features, self.complete_weight < 1
+        self.forests_ = ForestPair.grow(lists, y, describe, self.trees, self.random_state, both)
 
     def predict_path(
         self, lists: Lists, values: Sequence[Any], traits: Floats | None = None
@@ -114,18 +146,6 @@ class TaxonForest(CommunityRegressor):
     def _features(self, lists: Lists) -> Floats:
         optima = self.space_.summarise(lists, self.optima_, "mean+spread+extremes", counts=True)
         return np.hstack([optima, lists[:, self.named_].toarray()])
-
-
-def even_weights(y: Floats) -> Floats:
-    """Weigh sites so that each tenth of the target's range counts alike, and sum to one.
-
-    How common a climate is among today's sites says little about the past. No site counts more
-    than about five times the average, so that a few outliers cannot take over.
-    """
-    low, high = np.percentile(y, [1, 99])
-    bins = np.digitize(y, np.linspace(low, high, 11)[1:-1])
-    weights = 1 / np.bincount(bins)[bins].clip(len(y) / 50)
-    return weights / weights.sum()
 
 
 def _merge_repeats(X: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:

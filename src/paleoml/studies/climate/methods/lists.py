@@ -45,6 +45,13 @@ def scaled(lists: Lists, totals: Any) -> Lists:
     return with_values(lists, lists.data * np.repeat(factors, np.diff(lists.indptr)))
 
 
+def shares(lists: Lists, power: float | None) -> Lists:
+    """Raise each taxon's share of its list to a power. With None, leave the values as they are."""
+    if power is None:
+        return lists
+    return with_values(lists, scaled(lists, 1).data ** power)
+
+
 def ratio(above: Any, below: Any, otherwise: Any = 0.0) -> Floats:
     """Divide, giving `otherwise` where there is nothing to divide by."""
     return np.where(below > 0, above / np.where(below > 0, below, 1), otherwise)
@@ -63,11 +70,18 @@ def renamed(lists: Lists, targets: Rows, n_targets: int, *, abundance: bool = Fa
     return scaled(merged, np.diff(merged.indptr)) if abundance else presences(merged)
 
 
-def thinned(lists: Lists, sizes: Any, rng: np.random.Generator) -> Lists:
-    """Keep at most `sizes` random taxa of each list; abundant ones are likelier to be found."""
+def thinned(
+    lists: Lists, sizes: Any, rng: np.random.Generator, odds: Floats | None = None
+) -> Lists:
+    """Keep at most `sizes` random taxa of each list.
+
+    Abundant taxa are likelier to be found, and so are those with higher `odds`.
+    """
     counts = np.diff(lists.indptr)
     rows = np.repeat(np.arange(len(counts)), counts)
     waits = rng.exponential(size=lists.nnz) / lists.data
+    if odds is not None:
+        waits /= odds[lists.indices]
     order = np.argsort(rows + waits / (1 + waits))
     found = np.minimum(counts, sizes).astype(int)
     kept = np.sort(order[np.arange(lists.nnz) - lists.indptr[rows] < found[rows]])
@@ -76,7 +90,19 @@ def thinned(lists: Lists, sizes: Any, rng: np.random.Generator) -> Lists:
     return scaled(sample, found)
 
 
-def part_of(lists: Lists, rng: np.random.Generator) -> Lists:
+def part_of(lists: Lists, rng: np.random.Generator, odds: Floats | None = None) -> Lists:
     """Thin each list as fossilisation might: to any length, two thirds of it on average."""
     counts = np.diff(lists.indptr)
-    return thinned(lists, np.ceil(counts * np.sqrt(rng.random(len(counts)))), rng)
+    return thinned(lists, np.ceil(counts * np.sqrt(rng.random(len(counts)))), rng, odds)
+
+
+def even_weights(y: Floats) -> Floats:
+    """Weigh sites so that each tenth of the target's range counts alike, and sum to one.
+
+    How common a climate is among today's sites says little about the past. No site counts more
+    than about five times the average, so that a few outliers cannot take over.
+    """
+    low, high = np.percentile(y, [1, 99])
+    bins = np.digitize(y, np.linspace(low, high, 11)[1:-1])
+    weights = 1 / np.bincount(bins)[bins].clip(len(y) / 50)
+    return weights / weights.sum()

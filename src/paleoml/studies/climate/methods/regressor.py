@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from paleoml.studies.climate.methods.lists import Floats, Lists, as_lists
+from paleoml.studies.climate.methods.summaries import TraitSpace
 
 
 class CommunityRegressor(RegressorMixin, BaseEstimator):
@@ -19,6 +20,16 @@ class CommunityRegressor(RegressorMixin, BaseEstimator):
     """
 
     path_parameter: ClassVar[str | None] = None
+
+    @property
+    def path_value(self) -> Any:
+        """This estimator's own value of the path parameter."""
+        return getattr(self, self.path_parameter) if self.path_parameter else None
+
+    @property
+    def ignores_length(self) -> bool:
+        """Whether a random part of a list gets, on average, the estimate of the whole list."""
+        return False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the lists `X` of sites where the target `y` is known."""
@@ -31,8 +42,7 @@ class CommunityRegressor(RegressorMixin, BaseEstimator):
         """Estimate the target for lists of the training taxa."""
         check_is_fitted(self)
         lists = as_lists(validate_data(self, X, accept_sparse="csr", reset=False))
-        value = getattr(self, self.path_parameter) if self.path_parameter else None
-        return self.predict_path(lists, [value])[:, 0]
+        return self.predict_path(lists, [self.path_value])[:, 0]
 
     def predict_path(
         self, lists: Lists, values: Sequence[Any], traits: Floats | None = None
@@ -42,6 +52,10 @@ class CommunityRegressor(RegressorMixin, BaseEstimator):
         A model that works from traits takes lists of any taxa, given their `traits`.
         """
         raise NotImplementedError
+
+    def refit_predict(self, modern: Lists, targets: Floats, lists: Lists) -> Floats:
+        """Give the estimates for `lists` if each column of `targets` were the modern target."""
+        return np.column_stack([clone(self).fit(modern, y).predict(lists) for y in targets.T])
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         raise NotImplementedError
@@ -53,36 +67,26 @@ class CommunityRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def pls_path(X: Any, y: Floats, components: int) -> Floats:
-    """Fit centred, unscaled partial least squares (Wold 1966) for 1 to `components` components.
+class TraitRegressor(CommunityRegressor):
+    """A regressor that knows taxa only by their traits.
 
-    `X` is centred implicitly, so a sparse matrix stays sparse. Components beyond its rank
-    repeat the last fit.
-
-    Returns
-    -------
-    ndarray of shape (components, 1 + n_features)
-        The intercept, then the coefficients.
+    `traits` has a row for each column of ``X``, with NaN for what is not known. Without it, each
+    taxon is a yes-or-no trait of its own.
     """
-    centre, residual = X.mean(axis=0), y - y.mean()
-    rotations, loadings = np.zeros((2, components, X.shape[1]))
-    slopes = np.zeros(components)
-    negligible = 1e-11 * np.sqrt((X * X).sum()) * np.linalg.norm(residual)
-    for step in range(components):
-        weights = X.T @ residual - centre * residual.sum()
-        if np.linalg.norm(weights) <= negligible:
-            break
-        rotation = weights - rotations.T @ (loadings @ weights)
-        scores = X @ rotation - centre @ rotation
-        length = np.linalg.norm(scores)
-        scores /= length
-        rotations[step], loadings[step] = rotation / length, X.T @ scores
-        slopes[step] = scores @ residual
-        residual = residual - slopes[step] * scores
-    coefficients = np.cumsum(rotations * slopes[:, None], axis=0)
-    return np.column_stack([y.mean() - coefficients @ centre, coefficients])
 
+    traits: Floats | None
 
-def linear(X: Any, equations: Floats) -> Floats:
-    """Apply equations that each hold an intercept, then coefficients."""
-    return X @ equations[:, 1:].T + equations[:, 0]
+    @property
+    def _traits(self) -> Floats:
+        return np.eye(self.n_features_in_) if self.traits is None else np.asarray(self.traits)
+
+    def predict_path(
+        self, lists: Lists, values: Sequence[Any], traits: Floats | None = None
+    ) -> Floats:
+        return self._predict(lists, self._traits if traits is None else traits, values)
+
+    def _predict(self, lists: Lists, traits: Floats, values: Sequence[Any]) -> Floats:
+        raise NotImplementedError
+
+    def _space(self, lists: Lists) -> TraitSpace:
+        return TraitSpace.of(self._traits[lists.sum(axis=0) > 0])

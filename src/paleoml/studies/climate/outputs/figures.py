@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from paleoml.core.results import Result
 from paleoml.report.style import BLUE, DIVERGING, GREY, ORANGE, PALETTE, Plate, new_figure
+from paleoml.studies.climate.outputs.fossil_figures import draw_estimates
 
 _MOST_PANELS = 12
 
@@ -17,12 +18,15 @@ _MOST_PANELS = 12
 def draw(result: Result) -> Iterator[Plate]:
     """Draw the maps and the accuracy and, with dated fossils, the trends."""
     tables, label = result.tables, result.drawing["label"]
-    yield _maps(result.drawing["sites"], tables["held_out_sites"], label)
-    yield _splits(result.drawing["sites"], result.drawing["splits"])
-    yield _accuracy(tables["held_out_sites"], tables["accuracy_by_length"], label)
-    if "trends" not in tables:
+    if (sites := result.drawing["sites"]) is not None:
+        yield _maps(sites, tables["held_out_sites"], label)
+        yield _splits(sites, result.drawing["splits"])
+    yield _accuracy(tables["held_out_sites"], tables.get("accuracy_by_length"), label)
+    if "fossil_localities" in tables:
+        localities, depth = result.drawing["localities"], result.drawing["depth"]
+        yield from draw_estimates(tables["fossil_localities"], localities, label, depth)
+    if "concept_drift" not in tables:
         return
-    yield _trend(tables["trends"], tables["fossil_localities"], label)
     paper = tables["trends"].query("series not in ['prediction', 'lower', 'upper']")
     caption = "by member: the mean over its localities, and their standard deviation."
     yield Plate(
@@ -44,7 +48,7 @@ def _maps(sites: pd.DataFrame, tested: pd.DataFrame, label: str) -> Plate:
     right.set_facecolor("0.88")
     errors = _map(right, tested, sites, c=error, cmap=DIVERGING, vmin=-reach, vmax=reach)
     figure.colorbar(target, label=label)
-    figure.colorbar(errors, label=f"Predicted − observed {label}", extend="both")
+    figure.colorbar(errors, label=f"Estimated − observed {label}", extend="both")
     figure.supxlabel("Longitude (°)", size="medium")
     left.set(title="Modern sites", ylabel="Latitude (°)")
     right.set(title="Held-out residuals")
@@ -72,44 +76,37 @@ def _splits(sites: pd.DataFrame, splits: dict[str, Any]) -> Plate:
     return Plate("splits", caption, figure)
 
 
-def _accuracy(tested: pd.DataFrame, lengths: pd.DataFrame, label: str) -> Plate:
+def _accuracy(tested: pd.DataFrame, lengths: pd.DataFrame | None, label: str) -> Plate:
     figure, (left, right) = new_figure(1, 2, (9, 4))
     size = np.clip(6000 / len(tested), 3, 25)
-    for name, some in tested.groupby("split", sort=False):
-        points = some["observed"], some["prediction"]
-        left.scatter(*points, size, alpha=0.6, linewidths=0, rasterized=True, label=name)
+    style = {"alpha": 0.6, "linewidths": 0, "rasterized": True}
+    is_by_region = "lon" in tested and tested["split"].nunique() <= len(PALETTE)
+    for name, some in tested.groupby("split", sort=False) if is_by_region else [("", tested)]:
+        left.scatter(some["observed"], some["prediction"], size, label=name, **style)
     left.axline((tested["observed"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
-    left.set(xlabel=f"Observed {label}", ylabel=f"Predicted {label}", title="Full lists")
-    left.legend(markerscale=np.sqrt(25 / size))
-    taxa = (lengths["fewest_taxa"] + lengths["most_taxa"]) / 2
-    right.plot(taxa, lengths["interval_width"] / 2, "s-", label="Half of the 90% interval")
-    right.plot(taxa, lengths["rmse"], "o-", label="Root mean square error")
-    right.plot(taxa, lengths["bias"], "^-", label="Mean error")
+    left.set(xlabel=f"Observed {label}", ylabel=f"Estimated {label}", title="Held-out sites")
+    if is_by_region:
+        left.legend(markerscale=np.sqrt(25 / size))
     right.axhline(0, color=GREY, linewidth=1)
-    right.set(xlabel="Taxa found", ylabel=label, title="Thinned lists")
+    caption = "Estimates for sites that the model had not seen, against their true values, and "
+    if lengths is None:
+        error = tested["prediction"] - tested["observed"]
+        right.scatter(tested["distance"], error, size, label="Error", **style)
+        for sign, name in ((1, "Limits of the 90% interval"), (-1, "")):
+            margins = sign * tested["margin"]
+            right.scatter(tested["distance"], margins, size / 3, ORANGE, label=name, **style)
+        right.set(xlabel="Squared chord distance to the nearest modern site", title="Errors")
+        right.set(ylabel=f"Estimated − observed {label}")
+        caption += "their errors against the distance to their nearest analogue."
+    else:
+        taxa = (lengths["fewest_taxa"] + lengths["most_taxa"]) / 2
+        right.plot(taxa, lengths["interval_width"] / 2, "s-", label="Half of the 90% interval")
+        right.plot(taxa, lengths["rmse"], "o-", label="Root mean square error")
+        right.plot(taxa, lengths["shift"], "^-", label="Mean shift from the whole list")
+        right.set(xlabel="Taxa found", ylabel=label, title="Thinned lists")
+        caption += "how the errors grow as taxa go missing."
     right.legend()
-    caption = "Held-out sites: predicted against observed, and how errors grow as taxa go missing."
     return Plate("observed_predicted", caption, figure)
-
-
-def _trend(trends: pd.DataFrame, localities: pd.DataFrame, label: str) -> Plate:
-    figure, ax = new_figure(size_in=(9, 4.2))
-    series = trends.pivot(index=["area", "age_ma", "member"], columns="series", values="mean")
-    for colour, (area, members) in zip(PALETTE, series.groupby("area"), strict=False):
-        ages, some = members.index.get_level_values("age_ma"), localities.query("area == @area")
-        ax.fill_between(ages, members["lower"], members["upper"], color=colour, alpha=0.13, lw=0)
-        ax.plot(ages, members["prediction"], color=colour, label=area or "Localities")
-        fill = np.where(some["status"] == "ok", colour, "none")
-        ax.scatter(some["age_ma"], some["prediction"], 14, fill, edgecolors=colour, linewidths=0.7)
-    ax.set(xlabel="Age (Ma)", ylabel=label)
-    ax.invert_xaxis()
-    _legend(figure, ax)
-    caption = (
-        "Estimates through time. Dots are localities, hollow if uncertain. Lines join the means of "
-        "members, and bands the means of their 90% intervals: localities share their errors, so "
-        "averaging is not taken to narrow them."
-    )
-    return Plate("trend", caption, figure)
 
 
 def _panels(trends: pd.DataFrame, what: str, label: str, shared: bool = True) -> Figure:
@@ -156,7 +153,8 @@ def _legend(figure: Figure, ax: Axes) -> Any:
 
 def _map(ax: Axes, some: pd.DataFrame, sites: pd.DataFrame, scale: float = 1, **style: Any) -> Any:
     """Draw `some` of the sites. A region across the date line is kept in one piece."""
-    wraps = np.ptp(sites["lon"] % 360) < np.ptp(sites["lon"]) / 2
+    lons = sites["lon"].dropna()
+    wraps = np.ptp(lons % 360) < np.ptp(lons) / 2
     ax.set_aspect(1 / max(np.cos(np.radians(sites["lat"].mean())), 0.2))
     size = scale * np.clip(25_000 / len(sites), 0.5, 30)
     lon = some["lon"] % 360 if wraps else some["lon"]

@@ -1,146 +1,268 @@
 """The scores and tables that come of the nested test."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Score, Trial
+from paleoml.modelling.folds import Fold
+from paleoml.modelling.guessing import against_guessing
+from paleoml.modelling.search import Search
 from paleoml.studies.climate import paper
-from paleoml.studies.climate.candidates import PUBLISHED
+from paleoml.studies.climate.candidates import CLASSICAL, PUBLISHED, View, link_of
 from paleoml.studies.climate.config import Settings
-from paleoml.studies.climate.evaluation import DECLARED, Evaluation
-from paleoml.studies.climate.inputs.data import Modern
-from paleoml.studies.climate.search import Fold
+from paleoml.studies.climate.design import Design
+from paleoml.studies.climate.held_out import gains_on_guessing
+from paleoml.studies.climate.inputs.modern import Modern
+from paleoml.studies.climate.routes import Selection
 
+DECLARED = "declared complete"
 _LIST_NAMES = {
     "complete": "full_lists",
     DECLARED: "declared_complete",
     "partial": "partial_lists",
     "few": "few_taxa",
+    "large": "size_biased",
 }
 
 
 @dataclass
 class Scoring:
-    """Scores the saved procedure and its rivals.
+    """Scores the saved procedure and its rivals. `final` chose the saved model.
 
-    Where there are traits, the headline treats every test taxon as extinct: a method by traits
+    Where there are traits, the headline hides the names of the test taxa: a method by traits
     sees only the traits, and a method by names only a relative.
     """
 
-    evaluation: Evaluation
-    settings: Settings
-    paper_models: paper.TraitModels
+    design: Design
+    tested: Search
+    final: Selection
 
     @property
     def modern(self) -> Modern:
         """The modern sites."""
-        return self.evaluation.final.search.modern
+        return self.final.candidates.modern
+
+    @property
+    def settings(self) -> Settings:
+        """How the model was trained."""
+        return self.final.candidates.settings
 
     @property
     def has_traits(self) -> bool:
         """Whether taxa can be treated as extinct."""
-        return bool(self.modern.catalogue.trait_names)
+        return "traits" in self.modern.links
 
     @property
     def link(self) -> str:
         """The link of the headline."""
-        links = self.evaluation.final.search.links
-        return links.get(self.settings.method, "traits" if self.has_traits else "names")
+        method = self.settings.method
+        return self.modern.links[-1] if method == "auto" else link_of(method)
+
+    @property
+    def min_taxa(self) -> int:
+        """The fewest taxa for ``ok``: the setting, unless most modern sites have fewer."""
+        return min(self.settings.min_taxa, int(np.median(np.diff(self.modern.presence.indptr))))
+
+    def outcomes(self, method: str, link: str, complete: bool = False) -> pd.DataFrame:
+        """Give each test list's estimate by a method, as tuned inside the list's split."""
+        parts = []
+        for split, inside, test in zip(
+            self.design.splits, self._inside, self.tested.outer, strict=True
+        ):
+            at = inside.best(link, method, complete)
+            chosen = {"split": split, "cell": at, "chosen": inside.cells[at].method}
+            parts.append(test.cases.assign(prediction=test.answers[:, at], **chosen))
+        return pd.concat(parts, ignore_index=True).dropna(subset="prediction")
+
+    def beats_guessing(self, link: str) -> bool:
+        """Test whether the whole procedure for one link does better than the training mean."""
+        gains, rows = gains_on_guessing(self.outcomes(self.settings.method, link))
+        return against_guessing(gains, self.design.blocks[rows]).beaten
 
     @cached_property
     def saved(self) -> pd.DataFrame:
-        """The saved procedure's answer for each test list."""
-        outcomes = self.evaluation.outcomes(self.settings.method, self.link)
-        return outcomes[outcomes["substituted"] == (self.has_traits and self.link == "names")]
+        """The saved procedure's estimate, ``margin`` and ``ok`` for each test list."""
+        parts, beaten = [], self.beats_guessing(self.link)
+        for complete in (False,) if self.modern.is_assemblage else (False, True):
+            outcomes = self._as_in_headline(
+                self.outcomes(self.settings.method, self.link, complete)
+            )
+            if complete:
+                outcomes = outcomes.query("kind == 'complete'").assign(kind=DECLARED)
+            for fold, some in outcomes.groupby("fold"):
+                at, inside = some["cell"].iloc[0], self._inside[fold]
+                route, y = (
+                    inside.route(at, complete),
+                    self.modern.y[self.tested.nesting.outer[fold].train],
+                )
+                columns = ["prediction", "size", View.of(inside.cells[at]).distance_column]
+                estimates, sizes, distances = some[columns].to_numpy().T
+                doubts = route.doubts(estimates, sizes, distances, y, self.min_taxa)
+                margin = route.margin(sizes, distances, some["substituted"].to_numpy())
+                is_ok = beaten & ~np.any(list(doubts.values()), axis=0)
+                parts.append(some.assign(distance=distances, margin=margin, ok=is_ok))
+        return pd.concat(parts, ignore_index=True)
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
         """The saved procedure's scores, by kind of list and split."""
-        scores = self.evaluation.summarise(self.saved, ["kind", "split", "chosen"])
-        scores = scores[scores["kind"] != "short"]
-        return scores.rename(columns={"kind": "lists"})
+        outcomes = self.saved[self.saved["kind"].isin(_LIST_NAMES)]
+        return self._summarise(outcomes, ["kind", "split", "chosen"]).rename(
+            columns={"kind": "lists"}
+        )
 
     @cached_property
     def all_methods(self) -> pd.DataFrame:
-        """Every method's scores, each tuned inside the training regions."""
-        evaluation, links = self.evaluation, self.evaluation.final.search.links
-        pairs = [*(("auto", link) for link in sorted(set(links.values()))), *links.items()]
+        """Every method's scores, each tuned inside the training sites."""
         by = ["substituted", "kind", "split"]
-        tables = {pair: evaluation.summarise(evaluation.outcomes(*pair), by) for pair in pairs}
+        tables = {pair: self._summarise(some, by) for pair, some in self._by_method.items()}
         table = pd.concat(tables, names=["method", "link"]).droplevel(-1).reset_index()
         return table.rename(columns={"kind": "lists"})
 
     @cached_property
+    def method_errors(self) -> pd.DataFrame:
+        """Each method's errors on all held-out samples together."""
+        rows = []
+        for (method, _), outcomes in self._by_method.items():
+            full = outcomes.query("kind == 'complete' and not substituted")
+            observed, estimates = full[["observed", "prediction"]].to_numpy().T
+            rows.append({"method": method} | paper.transfer_errors(observed, estimates))
+        return pd.DataFrame(rows)
+
+    @cached_property
     def published(self) -> pd.DataFrame:
         """The paper's models on each split, and on all sites."""
-        design = self.evaluation.design
+        design, models = self.design, self.final.candidates.paper_models()
         folds = design.splits | {"all sites": Fold(design.rows, design.rows)}
         variances = design.variances | {"all sites": self.modern.y[design.rows].var()}
-        return paper.score_baselines(self.modern, self.paper_models, folds, variances)
+        return paper.score_baselines(self.modern, models, folds, variances)
 
     def scores(self) -> list[Score]:
         """Give every method's R² on full lists, under the headline's conditions."""
         full = self.saved.query("kind == 'complete'")
-        guess = self.evaluation.summarise(full.assign(prediction=full["baseline"]), ["split"])
-        links = ["relatives", "traits"] if self.has_traits else ["names"]
-        paper = self.published[self.published["link"].isin(links)].query("split != 'all sites'")
-        others = self.all_methods.query("lists == 'complete'")
-        others = others[others["substituted"] == ((others["link"] == "names") & self.has_traits)]
-        others = others[~others["method"].isin(["auto", *PUBLISHED])]
+        guess = self._summarise(full.assign(prediction=full["baseline"]), ["split"])
         headline = self.accuracy.query("lists == 'complete'")["r2"]
-        return [
+        scores = [
             Score(self.settings.method, "saved", headline.tolist()),
             Score("training mean", "baseline", guess["r2"].tolist()),
-            *(Score(m, "published", r2.tolist()) for m, r2 in paper.groupby("method")["test_r2"]),
-            *(Score(m, "candidate", r2.tolist()) for m, r2 in others.groupby("method")["r2"]),
         ]
+        others = self.all_methods.query("lists == 'complete' and method != 'auto'")
+        others = others[others["substituted"] == ((others["link"] == "names") & self.has_traits)]
+        if not self.modern.is_assemblage:
+            links = ["relatives", "traits"] if self.has_traits else ["names"]
+            printed = self.published[self.published["link"].isin(links)]
+            for method, r2 in printed.query("split != 'all sites'").groupby("method")["test_r2"]:
+                scores.append(Score(method, "published", r2.tolist()))
+            others = others[~others["method"].isin(PUBLISHED)]
+        for method, r2 in others.groupby("method")["r2"]:
+            is_classical = self.modern.is_assemblage and method in CLASSICAL
+            scores.append(Score(method, "published" if is_classical else "candidate", r2.tolist()))
+        return scores
 
     def trials(self) -> list[Trial]:
-        """Give each grid cell's scores on the folds that chose the saved model."""
-        selection = self.evaluation.final
-        scores, search = selection.fold_scores(), selection.search
-        measures = {
-            f"r2_{_LIST_NAMES[kind]}{'_substituted' * flag}": r2.mean(axis=0)
-            for (kind, flag), r2 in selection.r2.items()
-        }
-        return [
-            Trial(
-                search.candidates[number].method,
-                search.candidates[number].describe(value),
-                scores[:, cell].tolist(),
-                {name: float(values[cell]) for name, values in measures.items()},
-            )
-            for cell, (number, value) in enumerate(search.cells)
-        ]
+        """Give each grid cell's scores on the folds that chose the saved model.
+
+        A cell that serves only complete lists is scored on those alone.
+        """
+        full, partial = self.final.r2("complete"), self.final.r2("partial")
+        trials = []
+        for at, cell in enumerate(self.final.cells):
+            scores, measures = full[:, at], {"r2_full_lists": float(full[:, at].mean())}
+            if self.final.candidates.serves_partial_lists(cell):
+                scores = (scores + partial[:, at]) / 2
+                measures["r2_partial_lists"] = float(partial[:, at].mean())
+            trials.append(Trial(cell.method, cell.parameters, scores.tolist(), measures))
+        return trials
 
     def metrics(self) -> dict[str, float]:
-        """Give the means over splits, and the paper's scores on each named split."""
+        """Give the means over splits, how ``ok`` held, and the published methods' scores."""
         means = self.accuracy.groupby("lists")[["r2", "rmse", "coverage"]].mean().stack()
         metrics = {f"{what}_{_LIST_NAMES[kind]}": value for (kind, what), value in means.items()}
         living = "method == 'auto' and link == 'names' and lists == 'complete' and not substituted"
         metrics["r2_by_names"] = self.all_methods.query(living)["r2"].mean()
         metrics["sites"], metrics["taxa"] = self.modern.presence.shape
-        for row in self.published[self.published["split"].isin(self.settings.splits)].itertuples():
-            name = f"r2 {row.split} {row.method}{' relatives' * (row.link == 'relatives')}"
-            metrics[re.sub(r"[^a-z0-9]+", "_", name.lower())] = row.test_r2
-        return {name: float(value) for name, value in metrics.items()}
+        full = self.saved.query("kind == 'complete'")
+        errors = paper.transfer_errors(*full[["observed", "prediction"]].to_numpy().T)
+        metrics |= {name: errors[name] for name in ("rmsep", "max_bias")}
+        usual = self.saved.query("kind in ['complete', 'partial']")
+        metrics["ok_share"] = usual["ok"].mean()
+        metrics["ok_coverage"] = _is_inside(usual[usual["ok"]]).mean()
+        if self.modern.is_assemblage:
+            for row in self.method_errors.query("method in @CLASSICAL").itertuples():
+                metrics[f"rmsep {row.method}"] = row.rmsep
+        else:
+            metrics["shift_at_three_taxa_sd"] = self._shift("three") / self.modern.y.std()
+            named = self.published[self.published["split"].isin(self.settings.splits)]
+            for row in named.itertuples():
+                suffix = " relatives" if row.link == "relatives" else ""
+                metrics[f"r2 {row.split} {row.method}{suffix}"] = row.test_r2
+        return {re.sub(r"[^a-z0-9]+", "_", k.lower()): float(v) for k, v in metrics.items()}
 
     def by_length(self) -> pd.DataFrame:
-        """Score the thinned lists by their number of taxa."""
-        lists = self.saved.query("kind in ['partial', 'short']").sort_values("size", kind="stable")
-        steps = lists["size"].groupby(np.log2(lists["size"]) // 0.5)
-        lengths = {"fewest_taxa": steps.transform("min"), "most_taxa": steps.transform("max")}
-        table = self.evaluation.summarise(lists.assign(**lengths), list(lengths))
-        return table.drop(columns="r2").assign(lists=steps.size().to_numpy())
+        """Score the thinned lists by their number of taxa.
 
-    def held_out_sites(self) -> pd.DataFrame:
+        ``shift`` is the mean change from the estimate for the site's whole list.
+        """
+        lists = self.saved.query("kind in ['partial', 'short']").sort_values("size", kind="stable")
+        steps = np.log2(lists["size"]) // 0.5
+        sizes = lists["size"].groupby(steps)
+        lengths = {"fewest_taxa": sizes.transform("min"), "most_taxa": sizes.transform("max")}
+        table = self._summarise(lists.assign(**lengths), list(lengths)).drop(columns="r2")
+        shifts = self._changes(lists).groupby(steps).mean()
+        return table.assign(shift=shifts.to_numpy(), lists=sizes.size().to_numpy())
+
+    def held_out_sites(self, sites: pd.DataFrame) -> pd.DataFrame:
         """Give the answer for each test site's full list."""
         full = self.saved.query("kind == 'complete'")
-        sites = self.modern.sites.iloc[full["site"]].set_index(full.index)
-        return sites[["site", "lon", "lat"]].join(
-            full[["split", "observed", "prediction", "margin"]]
+        places = sites.iloc[full["row"]].set_index(full.index)[["site", "lon", "lat"]]
+        answers = full[["split", "observed", "prediction", "margin", "distance", "ok"]]
+        return places.dropna(axis=1, how="all").join(answers)
+
+    @cached_property
+    def _inside(self) -> list[Selection]:
+        held_out = map(self.tested.inside, range(len(self.design.splits)))
+        return [replace(self.final, held_out=one) for one in held_out]
+
+    @cached_property
+    def _by_method(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """Each method's outcomes. One that needs complete lists is tuned and tested on those."""
+        candidates, cells = self.final.candidates, self.final.cells
+        outcomes = {("auto", link): self.outcomes("auto", link) for link in self.modern.links}
+        for_partial = {cell.method for cell in cells if candidates.serves_partial_lists(cell)}
+        for method in dict.fromkeys(cell.method for cell in cells):
+            link = link_of(method)
+            outcomes[method, link] = self.outcomes(method, link, method not in for_partial)
+        return outcomes
+
+    def _as_in_headline(self, outcomes: pd.DataFrame) -> pd.DataFrame:
+        as_relatives = self.has_traits and self.link == "names"
+        return outcomes[outcomes["substituted"] == as_relatives]
+
+    def _changes(self, lists: pd.DataFrame) -> pd.Series:
+        whole = self.saved.query("kind == 'complete'").set_index(["split", "row"])["prediction"]
+        return (
+            lists["prediction"]
+            - whole[pd.MultiIndex.from_frame(lists[["split", "row"]])].to_numpy()
         )
+
+    def _shift(self, kind: str) -> float:
+        return float(self._changes(self.saved[self.saved["kind"] == kind]).mean())
+
+    def _summarise(self, outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+        error = outcomes["prediction"] - outcomes["observed"]
+        variance = outcomes["split"].map(self.design.variances)
+        terms = pd.DataFrame({"r2": 1 - error**2 / variance, "rmse": error**2, "bias": error})
+        if "margin" in outcomes:
+            terms = terms.assign(
+                coverage=_is_inside(outcomes), interval_width=2 * outcomes["margin"]
+            )
+        scores = terms.groupby([outcomes[key] for key in by], sort=False).mean()
+        return scores.assign(rmse=np.sqrt(scores["rmse"])).reset_index()
+
+
+def _is_inside(outcomes: pd.DataFrame) -> pd.Series:
+    return (outcomes["prediction"] - outcomes["observed"]).abs() <= outcomes["margin"] + 1e-9

@@ -8,7 +8,7 @@ import pandas as pd
 from paleoml.io.tables.sheets import column_key
 from paleoml.io.values.names import parse_name
 from paleoml.io.values.spelling import one_spelling
-from paleoml.studies.climate.faunas import Faunas
+from paleoml.studies.climate.inputs.faunas import Faunas
 from paleoml.studies.climate.methods.summaries import community_means
 
 _GROUPINGS = {"member": ("member", "unit", "level"), "area": ("area", "side", "eastwest")}
@@ -18,9 +18,10 @@ _FEWEST_DATED = 6
 
 
 def describe_localities(faunas: Faunas, columns: Mapping[str, str]) -> pd.DataFrame:
-    """Give each locality's ``age_ma``, ``member`` and ``area``.
+    """Give each locality's ``age_ma``, ``depth``, ``member``, ``area`` and ``core``.
 
     Without members, localities are grouped by age, in 15 steps if they have many ages.
+    ``core`` is missing unless the rows are samples down one or more cores.
     """
     sites, extras = faunas.occurrences.sites, faunas.occurrences.extras
     headers = {column_key(header): header for header in extras}
@@ -36,7 +37,25 @@ def describe_localities(faunas: Faunas, columns: Mapping[str, str]) -> pd.DataFr
         named[:] = False
     steps = _age_steps(described["age_ma"]).map("{:.4g} Ma".format, na_action="ignore")
     described["member"] = described["member"].where(named, steps)
+    is_sample = sites["depth"].notna()
+    if faunas.has_abundance and not faunas.catalogue.trait_names:
+        is_sample |= described["age_ma"].notna()
+    # Where no two samples name one site, their names are their own, and they are one core.
+    names = sites["locality"] if sites["locality"].duplicated().any() else ""
+    described = described.assign(depth=sites["depth"], core=names)
+    described["core"] = described["core"].where(is_sample)
     return described.reset_index(drop=True)
+
+
+def is_a_series(localities: pd.DataFrame) -> bool:
+    """Whether the localities differ in age or in depth."""
+    return bool((localities[["age_ma", "depth"]].nunique() > 1).any())
+
+
+def estimates_through_time(localities: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
+    """Average the estimates and their limits, weighing each locality by its precision."""
+    weights = 1 / estimates["standard_error"].clip(np.finfo(np.float32).tiny) ** 2
+    return through_time(localities, estimates[["prediction", "lower", "upper"]], "series", weights)
 
 
 def trait_means(faunas: Faunas) -> pd.DataFrame:
@@ -45,19 +64,23 @@ def trait_means(faunas: Faunas) -> pd.DataFrame:
     return pd.DataFrame(means, columns=faunas.catalogue.trait_names)
 
 
-def through_time(localities: pd.DataFrame, values: pd.DataFrame, what: str) -> pd.DataFrame:
+def through_time(
+    localities: pd.DataFrame, values: pd.DataFrame, what: str, weights: pd.Series | None = None
+) -> pd.DataFrame:
     """Give the mean and standard deviation of each column of `values`, by area and member."""
-    dated = localities["age_ma"].notna()
-    keys = [localities["area"][dated], localities["member"][dated]]
-    ages = localities["age_ma"][dated].groupby(keys).mean()
-    summaries = {
-        name: column[dated].groupby(keys).agg(localities="count", mean="mean", sd="std")
-        for name, column in values.items()
-    }
-    table = pd.concat({k: v.assign(age_ma=ages) for k, v in summaries.items()}, names=[what])
-    table = table.reset_index().query("localities > 0")
-    columns = [what, "area", "member", "age_ma", "localities", "mean", "sd"]
-    return table.sort_values(["area", "age_ma"], kind="stable")[columns]
+    dated = localities.assign(weight=1.0 if weights is None else weights).dropna(subset="age_ma")
+    rows = []
+    for (area, member), some in dated.groupby(["area", "member"]):
+        for name, column in values.loc[some.index].items():
+            if len(known := column.dropna()):
+                mean = np.average(known, weights=some["weight"][known.index])
+                rows.append(
+                    (name, area, member, some["age_ma"].mean(), len(known), mean, known.std())
+                )
+    table = pd.DataFrame(
+        rows, columns=[what, "area", "member", "age_ma", "localities", "mean", "sd"]
+    )
+    return table.sort_values(["area", "age_ma"], kind="stable")
 
 
 def rank_traits(localities: pd.DataFrame, means: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Link the taxa of fossil localities to living ones: by name, by a relative, or by traits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,20 +11,24 @@ from numpy.typing import NDArray
 
 from paleoml.bundle.storage import storable
 from paleoml.errors import listed
+from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.reader import Occurrences, read_occurrences
 from paleoml.io.values.names import match_names, name_key, parse_name, suggest_spellings
 from paleoml.studies.climate.inputs.taxon_tables import Coding, look_up_traits
+from paleoml.studies.climate.methods.intervals import sample_coverage
 from paleoml.studies.climate.methods.lists import (
     Floats,
     Lists,
     Rows,
     as_lists,
     lengths,
+    mapping,
     renamed,
     scaled,
+    shares,
     with_values,
 )
-from paleoml.studies.climate.methods.summaries import has_traits, most_alike
+from paleoml.studies.climate.methods.summaries import TraitSpace, has_traits, most_alike
 
 
 @storable("climate.catalogue")
@@ -40,6 +44,10 @@ class Catalogue:
         Traits by name, the most trusted table first, and how their columns were read.
     relatives
         Living relatives by name.
+    families
+        The family of each living taxon, or an empty text.
+    units
+        The unit that each column of traits stated.
     """
 
     taxa: list[str]
@@ -48,6 +56,8 @@ class Catalogue:
     trait_tables: list[pd.DataFrame]
     coding: Coding
     relatives: dict[str, str]
+    families: list[str]
+    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def trait_names(self) -> list[str]:
@@ -71,6 +81,39 @@ class Catalogue:
         genera = {parse_name(name).genus.casefold(): kin for name, kin in self.relatives.items()}
         known = genera | self.relatives | {"": ""}
         return self.congeners([known[row or ""] for row in match_names(names, known)])
+
+    def substitutes(self) -> Rows:
+        """Find the other living taxon that would stand in for each one, if it were extinct.
+
+        That is its relative in the user's table or, failing that, the taxon most like it in its
+        traits. A taxon with neither stands for itself.
+        """
+        itself = np.arange(len(self.taxa))
+        relatives = self.listed_relatives(self.taxa)
+        alike = np.full(len(itself), -1)
+        if self.trait_tables:
+            alike = most_alike(self.traits, self.traits, self.frequency, skip_self=True)
+        return _first(np.where(relatives == itself, -1, relatives), alike, itself)
+
+    def clades(self) -> tuple[Rows, Rows]:
+        """Number the living taxa by genus, and by family.
+
+        Where families are not given, taxa with the same combination of traits count as one.
+        """
+        genera = [parse_name(taxon).genus or taxon for taxon in self.taxa]
+        alike = TraitSpace.of(self.traits).membership(self.traits).argmax(axis=1)
+        families = [family or str(at) for family, at in zip(self.families, alike, strict=True)]
+        return pd.factorize(pd.Index(genera))[0], pd.factorize(pd.Index(families))[0]
+
+    def with_traits(self, names: Sequence[str]) -> "Catalogue":
+        """Keep only some of the traits."""
+        kept = [self.trait_names.index(name) for name in names]
+        return replace(
+            self,
+            traits=self.traits[:, kept],
+            trait_tables=[table[list(names)] for table in self.trait_tables],
+            coding=[self.coding[at] for at in kept],
+        )
 
 
 @dataclass
@@ -117,6 +160,11 @@ class Faunas:
         units = _counting_units(names, catalogue.taxa)
         return cls(occurrences, catalogue, traits, living, _first(sure, alike), inferred, units)
 
+    def only(self, row: int) -> "Faunas":
+        """Keep one locality."""
+        others = np.arange(len(self.occurrences.sites)) != row
+        return replace(self, occurrences=self.occurrences.drop_sites(others, "another locality"))
+
     @cached_property
     def presence(self) -> Lists:
         """Localities by names."""
@@ -130,6 +178,22 @@ class Faunas:
     def count(self, names: NDArray[np.bool_] | bool = True) -> Floats:
         """Count each locality's taxa, among the `names` that are marked."""
         return lengths(renamed(self.presence, np.where(names, self.units, -1), len(self.units)))
+
+    def share(self, names: NDArray[np.bool_]) -> Floats:
+        """Give the share of each locality's specimens that are of the marked `names`."""
+        return shares(as_lists(self.occurrences.abundance), 1) @ names
+
+    def coverage(self) -> Floats:
+        """Estimate how complete each list is, or NaN if the file has no counts of specimens."""
+        missing = np.full(self.presence.shape[0], np.nan)
+        if not self.has_abundance:
+            return missing
+        counts = as_lists(self.occurrences.abundance) @ mapping(self.units, len(self.units))
+        totals = counts.sum(axis=1)
+        # Percentages that were rounded to whole numbers sum to about 100.
+        if (counts.data % 1).any() or (np.abs(totals[totals > 0] - 100) <= 3).all():
+            return missing
+        return sample_coverage(totals, with_values(counts, 1.0 * (counts.data == 1)).sum(axis=1))
 
     def by_name(self, *, abundance: bool = False) -> Lists:
         """Give lists of the living taxa that stand for the names."""
@@ -165,10 +229,25 @@ class Faunas:
         )
 
 
-def read_fossils(path: Path, columns: Mapping[str, str], sheet: str | None = None) -> Occurrences:
+def read_fossils(
+    path: Path,
+    columns: Mapping[str, str],
+    options: ReadingOptions,
+    living: Sequence[str],
+    sheet: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Occurrences:
     """Read fossil lists with every name as it stands, since even a family may have traits."""
     return read_occurrences(
-        path, rank="as-named", columns=columns, keep_indeterminate=True, sheet=sheet
+        path,
+        rank="as-named",
+        columns=columns,
+        ignore=ignore,
+        keep_indeterminate=True,
+        sheet=sheet,
+        options=options,
+        known=living,
+        need_ages=False,
     )
 
 

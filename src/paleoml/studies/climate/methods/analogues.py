@@ -1,0 +1,85 @@
+"""The modern analogue technique, and the distance between communities."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from paleoml.bundle.storage import storable
+from paleoml.studies.climate.methods.lists import Floats, Lists, Rows, shares
+from paleoml.studies.climate.methods.regressor import CommunityRegressor
+
+# Both keep a block of distances within a few tens of megabytes.
+_PAIRS_AT_ONCE = 2_000_000
+_DENSE_CELLS = 2_000_000
+
+
+@storable("climate.modern-analogue")
+class ModernAnalogue(CommunityRegressor):
+    """The mean of the target over the most similar modern sites (Overpeck et al. 1985).
+
+    The squared chord distance between shares p and q is ``sum((sqrt(p) - sqrt(q)) ** 2)``.
+
+    Parameters
+    ----------
+    analogues : int
+        How many sites are averaged.
+
+    Examples
+    --------
+    >>> model = ModernAnalogue(2).fit([[9, 1], [7, 3], [1, 9]], [4, 6, 20])
+    >>> model.predict([[80, 20]]).tolist()
+    [5.0]
+    """
+
+    path_parameter = "analogues"
+
+    def __init__(self, analogues: int = 10):
+        self.analogues = analogues
+
+    def _fit(self, lists: Lists, y: Floats) -> None:
+        self.lists_, self.target_ = lists, y
+
+    def predict_path(
+        self, lists: Lists, values: Sequence[Any], traits: Floats | None = None
+    ) -> Floats:
+        _, nearest = nearest_lists(lists, self.lists_, max(values))
+        return np.column_stack([self.target_[nearest[:, :k]].mean(axis=1) for k in values])
+
+    def refit_predict(self, modern: Lists, targets: Floats, lists: Lists) -> Floats:
+        return targets[nearest_lists(lists, modern, self.analogues)[1]].mean(axis=1)
+
+
+def nearest_lists(lists: Lists, references: Lists, k: int) -> tuple[Floats, Rows]:
+    """Find each list's `k` nearest references, nearest first, and the earlier of equals.
+
+    The squared chord distance is 0 for equal lists, and 2 for lists with no taxon in common.
+    """
+    n_references = references.shape[0]
+    k, best = min(k, n_references), [np.empty((0, min(k, n_references)), dtype=np.int64)]
+    for likeness in _likenesses(lists, references):
+        # Rounded, and joined to the row number, so that ties never hang on the last digit.
+        keys = ((1 - likeness) * 1e9 + 0.5).astype(np.int64, order="C")
+        keys *= n_references
+        keys += np.arange(n_references)
+        keys.partition(k - 1, axis=1)
+        best.append(np.sort(keys[:, :k], axis=1))
+    distances, rows = np.divmod(np.vstack(best), n_references)
+    return distances * 2e-9, rows
+
+
+def nearest_distances(lists: Lists, references: Lists) -> Floats:
+    """Give each list's squared chord distance to the nearest reference."""
+    likeness = np.concatenate([block.max(axis=1) for block in _likenesses(lists, references)])
+    return (2 - 2 * likeness).clip(0).round(9)
+
+
+def _likenesses(lists: Lists, references: Lists) -> Iterator[Floats]:
+    """Yield blocks of rows of ``sum(sqrt(p q))``, which is 1 less half of the distance."""
+    queries, others = shares(lists, 0.5), shares(references, 0.5)
+    n_references, n_taxa = references.shape
+    if n_references * n_taxa <= _DENSE_CELLS:
+        others = others.toarray()
+    step = max(1, _PAIRS_AT_ONCE // n_references)
+    for start in range(0, lists.shape[0], step):
+        yield queries[start : start + step].toarray() @ others.T
