@@ -19,9 +19,10 @@ from paleoml.core.folders import file_hashes, replacing
 from paleoml.core.results import Result, Trial
 from paleoml.datasets.source import source_of
 from paleoml.io.tables.exports import write_csv
+from paleoml.report.grids import grid_plates
 from paleoml.report.pages import bundle_page
 from paleoml.report.scores import score_plate
-from paleoml.report.style import styled
+from paleoml.report.style import styled, svg_of
 from paleoml.validation.outcome import ValidationReport
 
 _TRIAL_COLUMNS = ["cell", "method", "parameters", "status", "score", "score_sd", "error"]
@@ -36,10 +37,11 @@ def write_bundle(
 ) -> Bundle:
     """Write the bundle, which appears whole or not at all."""
     manifest = _manifest(result, configuration, validation, dataset)
+    trials = _trials_table(result.trials)
     with replacing(out) as draft:
         storage.save(result.model, draft / "model")
         _write_json(manifest.headline() | _finite(result.metrics), draft / "metrics.json")
-        write_csv(_trials_table(result.trials), draft / "trials.csv")
+        write_csv(trials, draft / "trials.csv")
         if result.fold_table is not None:
             write_csv(result.fold_table, draft / "folds.csv")
         for name, table in result.tables.items():
@@ -49,11 +51,12 @@ def write_bundle(
         with styled():
             plates = [
                 *score_plate(manifest),
+                *grid_plates(trials, manifest.metric),
                 *configuration.study.module("outputs.figures").draw(result),
             ]
             for plate in plates:
                 path = _new_file(draft, f"figures/{plate.name}.svg")
-                plate.figure.savefig(path, metadata={"Date": None})
+                path.write_bytes(svg_of(plate.figure))
                 manifest.figures[plate.name] = plate.caption
         manifest.files = file_hashes(draft)
         manifest.private = [

@@ -12,7 +12,7 @@ from paleoml.core.ownership import replacing_own, require_own
 from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
-from paleoml.io.tables.exports import write_table
+from paleoml.io.tables.exports import require_table_suffix, write_table
 
 SIMULATED = "This model was trained on simulated data."
 
@@ -27,6 +27,8 @@ def predict(
         inputs = [source, *checked.files().values()]
         _require_writable(out, inputs, bundle)
         require_own(out, looks_own)
+        if bundle.manifest.prediction_columns and not _is_page(out):
+            require_table_suffix(out)
     with account.reading(checked.encoding) as lines:
         module = bundle.study.module("predict")
         prediction: Prediction = module.predict(local_model(bundle), source, checked)
@@ -38,10 +40,7 @@ def predict(
             prediction.notes.append(SIMULATED)
         if out is not None:
             with replacing_own(out, looks_own) as draft:
-                if prediction.write is not None:
-                    prediction.write(draft)
-                else:
-                    write_table(prediction.table, draft)
+                _write(prediction, bundle, source, draft)
     return prediction
 
 
@@ -63,6 +62,25 @@ def checked_options(bundle: Bundle, source: Path, options: Mapping[str, Any]) ->
     if not source.exists():
         raise PaleomlError(f"There is no file or folder {source}. Check its name.")
     return checked
+
+
+def _write(prediction: Prediction, bundle: Bundle, source: Path, path: Path) -> None:
+    if _is_page(path):
+        if prediction.table is None:
+            raise PaleomlError(
+                "A page cannot hold these answers. Give --out a .csv, or .tif for a map."
+            )
+        from paleoml.report.answers import answers_page
+
+        path.write_text(answers_page(bundle, prediction, source.name), encoding="utf-8")
+    elif prediction.write is not None:
+        prediction.write(path)
+    else:
+        write_table(prediction.table, path)
+
+
+def _is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
 
 
 def _require_writable(out: Path, inputs: list[Path], bundle: Bundle) -> None:

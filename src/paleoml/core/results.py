@@ -108,7 +108,7 @@ class Result:
     tables
         Saved as ``tables/<name>.csv``, without the index.
     shown
-        The tables whose first rows the report shows, each with its caption.
+        The tables that the report shows, each with its caption.
     files
         Other outputs, by path inside the bundle. Each is given the path to write to.
     notes

@@ -14,8 +14,8 @@ from paleoml.core.config import NamingSettings
 from paleoml.modelling.calibration import Calibration, conformal_quantile
 from paleoml.modelling.evidence import Cases, Evidence
 from paleoml.modelling.guessing import NO_BETTER, Guessing, names_against_guessing
+from paleoml.modelling.risk import RiskCurve
 from paleoml.modelling.threshold import lowest_safe_score
-from paleoml.modelling.unseen import UnseenChance
 
 #: Enough cases to fit a calibration's two parameters.
 _MOST_TO_CALIBRATE = 1_500
@@ -35,6 +35,8 @@ class Judgement:
     ----------
     unseen
         The chance that the specimen is of a class that training never saw.
+    risk
+        The chance that the name is wrong, for that reason or any other.
     novel
         Whether it is too unlike the references for any guess to be worth having.
     """
@@ -43,6 +45,7 @@ class Judgement:
     candidates: np.ndarray
     best: np.ndarray
     unseen: np.ndarray
+    risk: np.ndarray
     novel: np.ndarray
     ok: np.ndarray
 
@@ -55,7 +58,7 @@ class Judgement:
     def score(self) -> np.ndarray:
         """The chance that the name is right, which is what `ok` is decided by."""
         cannot_pass = self.novel | (self.confidence < _LEAST_CONFIDENCE)
-        return np.where(cannot_pass, -np.inf, self.confidence * (1 - self.unseen))
+        return np.where(cannot_pass, -np.inf, 1 - self.risk)
 
 
 @storable("status.rule")
@@ -64,9 +67,10 @@ class Rule:
     """How one rank's names are judged, for specimens that are about equally well preserved."""
 
     calibration: Calibration
-    unseen: UnseenChance | None
+    unseen: RiskCurve | None
     novelty_limit: float
     threshold: float = np.inf
+    mistakes: RiskCurve | None = None
 
     @classmethod
     def fit(cls, cases: Cases, rank: int, settings: NamingSettings) -> "Rule":
@@ -84,13 +88,14 @@ class Rule:
         limit = conformal_quantile(novelty[admitted, 0], 1 - settings.false_alarm_rate)
         is_unseen = named & (cases.withheld >= 0) & ~admitted
         used = admitted | is_unseen
-        best = cases.evidence.best[used, rank]
-        confidence = calibration.calibrate(raw[used])[np.arange(len(best)), best]
+        best = cases.evidence.best[:, rank]
+        confidence = calibration.calibrate(raw)[np.arange(len(best)), best]
         weights = cases.weights() * np.where(admitted & ~known, settings.unseen_share, 1)
-        unseen = UnseenChance.fit(
-            novelty[used], confidence, is_unseen[used], weights[used], settings.unseen_share
+        unseen = RiskCurve.fit(
+            novelty[used], confidence[used], is_unseen[used], weights[used], settings.unseen_share
         )
-        return cls(calibration, unseen, limit)
+        mistakes = _mistake_curve(cases, rank, confidence, settings.unseen_share)
+        return cls(calibration, unseen, limit, mistakes=mistakes)
 
     def judge(self, evidence: Evidence, rank: int) -> Judgement:
         """Calibrate the evidence at this rank, with nothing `ok` yet."""
@@ -102,11 +107,13 @@ class Rule:
         )
         candidates = self.calibration.candidates(probabilities)
         candidates[rows, best] = True
-        unseen = np.zeros(len(rows))
-        if self.unseen is not None:
-            unseen = self.unseen(novelty, probabilities[rows, best])
+        confidence = probabilities[rows, best]
+        unseen = self.unseen(novelty, confidence) if self.unseen else np.zeros(len(rows))
+        risk = (
+            self.mistakes(novelty, confidence) if self.mistakes else 1 - confidence * (1 - unseen)
+        )
         novel = (novelty[:, 0] > self.novelty_limit) | (unseen > 0.5) | (evidence.preserved == 0)
-        return Judgement(probabilities, candidates, best, unseen, novel, np.zeros(len(rows), bool))
+        return Judgement(probabilities, candidates, best, unseen, risk, novel, np.zeros_like(novel))
 
     def passes(self, judgement: Judgement, novelty: np.ndarray) -> np.ndarray:
         """Mark the names that are safe."""
@@ -189,6 +196,23 @@ def mixtures(cases: Cases, unseen_share: float) -> np.ndarray:
         withheld *= ordinary.sum() / withheld.sum()
         rows.append((1 - unseen_share) * ordinary + unseen_share * withheld)
     return np.array(rows)
+
+
+def _mistake_curve(
+    cases: Cases, rank: int, confidence: np.ndarray, unseen_share: float
+) -> RiskCurve | None:
+    """Signs of novelty foretell mistakes among known classes too. None where they do not."""
+    weights = mixtures(cases, unseen_share)
+    weights = weights[1:].mean(axis=0) if len(weights) > 1 else weights[0]
+    # Only names that could pass are worth fitting to.
+    used = (cases.truth[:, rank] >= 0) & (confidence > 0.5) & (weights > 0)
+    wrong = (cases.evidence.best[:, rank] != cases.truth[:, rank])[used]
+    if wrong.all() or not wrong.any():
+        return None
+    share = float(np.average(wrong, weights=weights[used]))
+    novelty = cases.evidence.novelty[rank][used]
+    curve = RiskCurve.fit(novelty, confidence[used], wrong, weights[used], share)
+    return curve if curve.slopes.any() else None
 
 
 def _judge_ranks(rules: list[Rule], evidence: Evidence) -> list[Judgement]:

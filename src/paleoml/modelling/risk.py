@@ -1,4 +1,4 @@
-"""The chance that a specimen belongs to a class that training never saw."""
+"""The chance that a specimen is of an unseen class, or that its name is wrong."""
 
 from dataclasses import dataclass
 
@@ -11,10 +11,10 @@ _PENALTY = 0.5
 _LEAST_DOUBT = 1e-4
 
 
-@storable("status.unseen")
+@storable("status.risk")
 @dataclass
-class UnseenChance:
-    """A logistic curve on signs of novelty, fitted to withheld classes against known ones.
+class RiskCurve:
+    """A logistic curve on signs of novelty, fitted to bad cases against good ones.
 
     No slope is negative, so a specimen never grows safer by growing stranger.
     """
@@ -29,28 +29,28 @@ class UnseenChance:
         cls,
         novelty: np.ndarray,
         confidence: np.ndarray,
-        is_unseen: np.ndarray,
+        is_bad: np.ndarray,
         weights: np.ndarray,
-        unseen_share: float,
-    ) -> "UnseenChance":
-        """Fit to both kinds in equal measure, then shift the odds to `unseen_share`."""
+        share: float,
+    ) -> "RiskCurve":
+        """Fit to both kinds in equal measure, then shift the odds so that `share` is bad."""
         from scipy.optimize import minimize
 
         signs = _signs(novelty, confidence)
-        low, centre, high = np.quantile(signs[~is_unseen], [0.16, 0.5, 0.84], axis=0)
+        low, centre, high = np.quantile(signs[~is_bad], [0.16, 0.5, 0.84], axis=0)
         spread = np.where(high > low, (high - low) / 2, 1.0)
-        odds = float(np.log(max(unseen_share, _LEAST_DOUBT) / (1 - unseen_share)))
+        odds = float(np.log(max(share, _LEAST_DOUBT) / (1 - share)))
         curve = cls(centre, spread, np.zeros(len(centre)), odds)
-        if not is_unseen.any():
+        if not is_bad.any():
             return curve
-        totals = np.bincount(is_unseen, weights)
-        weights = weights * (totals.min() / 2 / totals)[is_unseen.astype(int)]
+        totals = np.bincount(is_bad, weights)
+        weights = weights * (totals.min() / 2 / totals)[is_bad.astype(int)]
         X = np.column_stack([curve._scaled(signs), np.ones(len(signs))])
 
         def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
             logits, slopes = X @ coefficients, np.append(coefficients[:-1], 0)
-            value = weights @ (np.logaddexp(0, logits) - is_unseen * logits)
-            gradient = (weights * (_logistic(logits) - is_unseen)) @ X
+            value = weights @ (np.logaddexp(0, logits) - is_bad * logits)
+            gradient = (weights * (_logistic(logits) - is_bad)) @ X
             return value + _PENALTY * slopes @ slopes, gradient + 2 * _PENALTY * slopes
 
         bounds = [(0, None)] * len(centre) + [(None, None)]
