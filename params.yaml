@@ -4,6 +4,8 @@
 # The data sets that the pipeline downloads, each with its study.
 published:
   turkana: climate
+  imbrie-kipp: climate
+  swap-diatoms: climate
   miocene-europe: distribution
   living-africa: distribution
   gorongosa: prospecting
@@ -43,16 +45,31 @@ climate:
         ecometric: {components: [4]}
         weighted_averaging: {tolerance: [false, true], deshrink: [inverse, classical]}
         modern_analogue: {analogues: [3, 10, 30]}
-        # complete_weight: how far a short list is read as a poor fauna, not as a poor sample
-        taxon_forest: {trees: [80], complete_weight: [0.25, 0.5, 0.75, 1]}
+        taxon_forest: {trees: [40]}
         trait_forest:
           summaries: [mean+spread+extremes, mean+combinations]
           trees: [80]
-          complete_weight: [0.25, 0.5, 0.75, 1]
         trait_linear:
           summaries: [mean, mean+spread, mean+extremes, combinations]
           components: [1, 2, 4]
         trait_kernel: {width: [0.3, 0.6, 1.2], penalty: [0.001, 0.01, 0.1]}
+        trait_pairs: {width: [0.6], penalty: [0.0001, 0.001, 0.01]}
+        taxon_ridge: {penalty: [0.0001, 0.001, 0.01]}
+  imbrie-kipp:
+    inputs:
+      sites: sites.csv
+      occurrences: occurrences.csv
+      fossils: core.csv
+      target: summer_sst
+      units: C
+    train: {method: auto}
+  swap-diatoms:
+    inputs:
+      sites: sites.csv
+      occurrences: occurrences.csv
+      fossils: core.csv
+      target: pH
+    train: {method: auto}
   simulated-climate:
     inputs:
       sites: sites.csv
@@ -68,11 +85,10 @@ climate:
         ecometric: {components: [4]}
         weighted_averaging: {tolerance: [false, true], deshrink: [inverse, classical]}
         modern_analogue: {analogues: [3, 10, 30]}
-        taxon_forest: {trees: [40], complete_weight: [0.25, 0.5, 0.75, 1]}
+        taxon_forest: {trees: [40]}
         trait_forest:
           summaries: [mean+spread+extremes, mean+combinations]
           trees: [40]
-          complete_weight: [0.25, 0.5, 0.75, 1]
         trait_linear:
           summaries: [mean, mean+spread, mean+extremes, combinations]
           components: [1, 2, 4]

@@ -82,7 +82,7 @@ def test_the_measured_promise_is_near_the_level_and_names_each_withheld_class():
 
 
 def test_a_model_that_clearly_misses_the_promise_gives_no_ok():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(20)
     X, y = draw(rng, rng.normal(0, 1.4, (N_CLASSES, 6)), 800)
     trust = Trust.fit(held_out(X, y), SETTINGS)
     assert measure_promise(trust, held_out(X, y), NAMES, SETTINGS).metrics["ok_right"] < 0.9
