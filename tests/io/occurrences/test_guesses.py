@@ -49,6 +49,31 @@ def test_ages_that_could_be_years_need_their_unit(read, said, text):
     assert "not used as an age" in said()
 
 
+@pytest.mark.parametrize(
+    ("header", "value", "ages"),
+    [
+        ("stage", "Tortonian", [11.63, 7.246]),
+        ("Epoch", "upper Miocene", [11.63, 5.333]),
+        ("age", "Early-Middle Miocene", [23.04, 11.63]),
+        ("interval", "Plio-Pleistocene", [5.333, 0.0117]),
+        ("period", "Cretaceous (late Maastrichtian)", [72.2, 66]),
+        ("early_interval,late_interval", "Viséan,Serpukhovian", [346.7, 323.4]),
+        ("max_age,min_age", "Palaeocene,Eocene", [66, 33.9]),
+        ("stage,epoch", ",Eocene", [56, 33.9]),
+        ("stage,max_age,min_age", "Tortonian,10,9", [10, 9]),
+    ],
+)
+def test_named_intervals_become_ages(read, header, value, ages):
+    sites = read(finds(f"site,{header}", f"A,{value}")).sites
+    assert sites[["max_age", "min_age"]].to_numpy().tolist() == [ages]
+
+
+def test_names_and_numbers_may_share_a_column_of_ages(read, said):
+    assert read(finds("site,age", "A,9", "B,Danian")).sites["max_age"].tolist() == [9, 66]
+    assert read(finds("site,interval", "A,MN 9")).sites["max_age"].isna().all()
+    assert "the ICS chart has no MN 9" in said()
+
+
 def test_an_unknown_unit_of_age_is_refused(read):
     with pytest.raises(PaleomlError, match="not a known unit of age"):
         read(finds("site,Age (eons)", "A,3"))

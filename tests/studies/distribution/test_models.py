@@ -8,18 +8,22 @@ from sklearn.metrics import roc_auc_score
 from paleoml.bundle import storage
 from paleoml.datasets.simulated import distribution as simulator
 from paleoml.io.occurrences.reader import read_occurrences
-from paleoml.studies.distribution import assemblages, paper
-from paleoml.studies.distribution.assemblages import Assemblages, score_cells
+from paleoml.modelling.cells import Cell
+from paleoml.studies.distribution import paper
+from paleoml.studies.distribution.estimators import (
+    CommonestTaxa,
+    ContextModel,
+    ItemToItem,
+    WeightedFactorisation,
+)
 from paleoml.studies.distribution.inputs.data import assemblages_of
-from paleoml.studies.distribution.methods import cooccurrence
-from paleoml.studies.distribution.methods.context import ContextModel
-from paleoml.studies.distribution.methods.cooccurrence import Commonest, ItemToItem
-from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+from paleoml.studies.distribution.methods import assemblages, item_item
+from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.ranking import HiddenOccurrences, rank_measures
 from paleoml.studies.distribution.outputs import ecology
-from paleoml.studies.distribution.ranking import Folds, Round, rank_measures
-from paleoml.studies.distribution.selection import choose
+from paleoml.studies.distribution.search import within_capacity
 
-MODELS = [Commonest(), ItemToItem(), WeightedFactorisation(), ContextModel()]
+MODELS = [CommonestTaxa(), ItemToItem(), WeightedFactorisation(), ContextModel()]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 
 
@@ -31,24 +35,24 @@ def sites(tmp_path_factory):
 
 
 def recall(model, sites):
-    one = Round(sites, Folds.of(sites, 0), [0, 1])
-    return one.assess(copy(model).fit(one.visible))[0]["recall_at_10"].mean()
+    hidden = HiddenOccurrences(sites, np.flatnonzero(sites.parts(0) < 2), np.arange(len(sites)))
+    return hidden.measure(copy(model).fit(hidden.visible))[:, 0].mean()
 
 
 @every_model
 def test_a_refit_forgets_and_saving_changes_nothing(model, sites, tmp_path):
-    expected = copy(model).fit(sites).predict(sites)
+    expected = copy(model).fit(sites).transform(sites)
     storage.save(copy(model).fit(Assemblages.of(sites.certainty[:40])).fit(sites), tmp_path)
-    assert np.array_equal(storage.load(tmp_path).predict(sites), expected)
+    assert np.array_equal(storage.load(tmp_path).transform(sites), expected)
     assert np.isfinite(expected).all()
 
 
 @every_model
 def test_scores_do_not_depend_on_the_batch(model, sites, monkeypatch):
     model = copy(model).fit(sites)
-    expected = model.predict(sites)[sites.cells]
+    expected = model.transform(sites)[sites.cells]
     monkeypatch.setattr(assemblages, "_BLOCK_SITES", 17)
-    assert score_cells(model, sites, *sites.cells) == pytest.approx(expected, abs=1e-5)
+    assert model.score_cells(sites, *sites.cells) == pytest.approx(expected, abs=1e-5)
 
 
 @every_model
@@ -65,7 +69,7 @@ def test_ages_and_positions_help_and_may_be_missing(sites):
     patchy = Assemblages.of(sites.certainty, sites.lonlat, sites.ages)
     patchy.ages[::2] = patchy.lonlat[::3] = np.nan
     full, some, none = (recall(ContextModel(), one) for one in (sites, patchy, bare))
-    assert full > none > recall(Commonest(), sites) + 0.3
+    assert full > none > recall(CommonestTaxa(), sites) + 0.3
     assert some > none - 0.02
 
 
@@ -88,17 +92,17 @@ def test_wmf_equals_a_slow_dense_solver(sites):
     for _ in range(4):
         places = solve(values, taxa)
         taxa = solve(values.T, places)
-    assert model.predict(sites) == pytest.approx(places @ taxa.T, abs=1e-3)
-    assert model.predict(sites.as_new()) == pytest.approx(solve(values, taxa) @ taxa.T, abs=1e-3)
+    assert model.transform(sites) == pytest.approx(places @ taxa.T, abs=1e-3)
+    assert model.transform(values) == pytest.approx(solve(values, taxa) @ taxa.T, abs=1e-3)
 
 
 def test_item_to_item_equals_a_ridge_for_each_taxon(sites, monkeypatch):
-    monkeypatch.setattr(cooccurrence, "MOST_PREDICTORS", 30)
+    monkeypatch.setattr(item_item, "MOST_PREDICTORS", 30)
     model, table = ItemToItem(20).fit(sites), sites.presence.toarray().astype(float)
     for taxon in (sites.occupancy.argmax(), sites.occupancy.argmin()):
         others = table[:, np.setdiff1d(model.predictors_, taxon)]
         expected = Ridge(20, fit_intercept=False).fit(others, table[:, taxon]).predict(others)
-        assert model.predict(sites)[:, taxon] == pytest.approx(expected, abs=1e-4)
+        assert model.transform(sites)[:, taxon] == pytest.approx(expected, abs=1e-4)
 
 
 def test_measures_equal_plain_ones_with_refits_from_scratch(sites, monkeypatch):
@@ -106,7 +110,7 @@ def test_measures_equal_plain_ones_with_refits_from_scratch(sites, monkeypatch):
     truths, model = paper.find_truths(sites, 0), WeightedFactorisation(5, 10, 15).fit(sites)
     ours = paper.paper_measures(model, sites, truths)
     scores, values, negatives = (
-        model.predict(sites),
+        model.transform(sites),
         sites.certainty.toarray(),
         tuple(truths.negatives),
     )
@@ -117,7 +121,7 @@ def test_measures_equal_plain_ones_with_refits_from_scratch(sites, monkeypatch):
     assert ours["mae_sites"] == pytest.approx(np.abs((scores.round() - values).sum(axis=1)).mean())
     assert ours["added_share"] == pytest.approx((scores[values == 0] >= 0.5).sum() / values.sum())
     cold = [
-        copy(model).fit(sites.without(hidden)).predict(sites)[sites.cells][hidden].mean()
+        copy(model).fit(sites.without(hidden)).transform(sites)[sites.cells][hidden].mean()
         for hidden in truths.drawn_positives
     ]
     assert ours["positive_score"] == pytest.approx(np.mean(cold), abs=0.03)
@@ -127,19 +131,20 @@ def test_measures_equal_plain_ones_with_refits_from_scratch(sites, monkeypatch):
 def test_ranks_share_ties_fairly():
     scores = np.array([[5.0] * 8 + [1.0] * 4, [*range(12)]])
     found = rank_measures(scores, np.array([9, 1]))
-    assert found["recall_at_10"].tolist() == [0.5, 0]
-    assert found["reciprocal_rank"] == pytest.approx([np.mean(1 / np.arange(9, 13)), 1 / 11])
+    assert found[:, 0].tolist() == [0.5, 0]
+    assert found[:, 1] == pytest.approx([np.mean(1 / np.arange(9, 13)), 1 / 11])
 
 
 def test_the_capacity_rule_prefers_restraint():
-    assert choose(["wmf"] * 3, [0.5, 0.6, 0.7], [0.1, 0.2, 0.9], capacity=0.2) == 1
-    assert choose(["wmf"] * 3, [0.5, 0.6, 0.7], [0.3, 0.4, 0.9], capacity=0.2) == 0
+    cells = [Cell("wmf")] * 3 + [Cell("context")]
+    assert within_capacity(cells, [0, 1, 2, 3], np.array([0.1, 0.2, 0.9, 0.1]), 0.2) == [0, 1, 3]
+    assert within_capacity(cells, [0, 1, 2, 3], np.array([0.3, 0.4, 0.9, 0.1]), 0.2) == [0, 3]
 
 
 def test_companionship_is_the_correlation_of_scores(sites):
     model = WeightedFactorisation().fit(sites)
     profiles = ecology.taxon_profiles(model)
-    assert profiles @ profiles.T == pytest.approx(np.corrcoef(model.predict(sites).T), abs=1e-4)
+    assert profiles @ profiles.T == pytest.approx(np.corrcoef(model.transform(sites).T), abs=1e-4)
 
 
 def test_a_taxon_is_not_found_by_having_no_other_record():

@@ -47,13 +47,13 @@ def test_the_authors_own_matrix_reads_as_ours(miocene):
 
 
 @pytest.mark.parametrize(
-    ("cell", "paper"),
+    ("cell", "published_row"),
     [
         ((5, 10, 15), [0.138, 0.124, 7.87, 2.35, 0.996]),
         ((30, 20, 20), [0.182, 0.162, 19.85, 5.87, 1]),
     ],
 )
-def test_table_2(sites, cell, paper):
+def test_table_2(sites, cell, published_row):
     names, truths = (
         ["mean_score", "mae_all", "mae_taxa", "mae_sites", "auc_all"],
         paper.find_truths(sites, 0),
@@ -63,11 +63,11 @@ def test_table_2(sites, cell, paper):
             paper.paper_measures(WeightedFactorisation(*cell, seed=seed).fit(sites), sites, truths)
             for seed in range(5)
         )[names]
-    assert (abs(ours.mean() - paper) < [0.008, 0.004, 0.6, 0.15, 0.001]).all()
+    assert (abs(ours.mean() - published_row) < [0.008, 0.004, 0.6, 0.15, 0.001]).all()
 
 
 def test_somosaguas_norte(miocene, sites):
-    paper = {
+    table_1 = {
         "Gomphotherium": 0.88,
         "Anchitherium": 1.02,
         "Prosantorhinus": 0.40,
@@ -80,7 +80,7 @@ def test_somosaguas_norte(miocene, sites):
             WeightedFactorisation().fit(sites), miocene.occurrences, sites
         )
     site = table[table["site_name"] == "Somosaguas Norte"].set_index("taxon")
-    assert site["score"].to_dict() == pytest.approx(paper, abs=0.08)
+    assert site["score"].to_dict() == pytest.approx(table_1, abs=0.08)
     assert site["relative_abundance"].sum() == pytest.approx(1)
     assert set(site["relative_abundance"].nlargest(2).index) == {"Gomphotherium", "Anchitherium"}
 

@@ -14,13 +14,12 @@ from paleoml.errors import PaleomlError
 from paleoml.studies.distribution import paper
 from paleoml.studies.distribution import predict as prediction
 from paleoml.studies.distribution import train as workflow
-from paleoml.studies.distribution.assemblages import Assemblages
 from paleoml.studies.distribution.config import Inputs, PredictOptions, Settings
 from paleoml.studies.distribution.inputs import data
+from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 from paleoml.studies.distribution.outputs import findings
-from paleoml.studies.distribution.ranking import Folds
-from paleoml.studies.distribution.selection import Cell, Tournament
+from paleoml.studies.distribution.search import Comparison
 
 QUICK = {"folds": 3, "grid": {"wmf": {"alpha": [2, 30], "factors": [8, 500], "regularization": 10}}}
 
@@ -82,6 +81,7 @@ def test_the_planted_misidentifications_lead_the_suspicious_records(bundle, fold
     wrong = ranked["fate"] == "misidentified"
     assert wrong.sum() >= 5
     assert wrong[:40].sum() >= 0.8 * wrong.sum()
+    assert ranked["cause"][wrong].str.contains("age").mean() > 0.6
     assert ranked["outside_others_ages"][wrong].mean() > 0.7
     assert table["taxon"][ranked["row"] - 2].tolist() == ranked["taxon"].tolist()
 
@@ -177,19 +177,16 @@ def test_failed_cells_are_recorded_and_the_rest_go_on(folder):
 
 
 def test_a_folds_choice_does_not_see_that_fold(bundle):
-    sites, settings = bundle.model.sites, Settings()
-    folds, truths = Folds.of(sites, 0, 3), paper.find_truths(sites, 0)
-    kept = folds.parts != 0
-    kept[np.argmin(kept)] = True
-    outcomes = [
-        Tournament(some, parts, truths, settings).run([Cell("item-item", {})])[0]
-        for some, parts in (
-            (sites, folds),
-            (sites.without(~kept), replace(folds, parts=folds.parts[kept])),
-        )
-    ]
-    assert outcomes[0].inner[0] == outcomes[1].inner[0]
-    assert outcomes[0].inner[1] != outcomes[1].inner[1]
+    sites, settings = bundle.model.sites, Settings(method="item-item", folds=3)
+    parts = sites.parts(0)
+    # Make the first fold's records doubtful, which changes every fit that sees them.
+    changed = replace(sites, certainty=sites.certainty.copy())
+    changed.certainty.data[parts == 0] = 0.1
+    before, after = (
+        Comparison.run(one, paper.find_truths(sites, 0), settings).found for one in (sites, changed)
+    )
+    assert np.array_equal(before.inside(0).answers, after.inside(0).answers, equal_nan=True)
+    assert not np.array_equal(before.inside(2).answers, after.inside(2).answers, equal_nan=True)
 
 
 def test_the_bundle_does_not_depend_on_the_jobs(bundle, folder, tmp_path):
@@ -250,6 +247,73 @@ def test_no_dense_matrix_of_sites_by_taxa_is_made():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * len(sites) * sites.n_taxa
+
+
+def test_sites_and_taxa_can_be_asked_for(bundle, folder, known):
+    taxa = bundle.model.taxa[3:5]
+    few = paleoml.predict(bundle, folder / "occurrences.csv", site="s0002", taxon=taxa).table
+    expected = known[(known["site"] == "S0002") & known["taxon"].isin(taxa)]
+    columns = ["site", "taxon", "observed", "status", "suspicious"]
+    assert few[columns].to_numpy().tolist() == expected[columns].to_numpy().tolist()
+    assert few["score"].tolist() == pytest.approx(expected["score"].tolist(), abs=1e-5)
+    with pytest.raises(PaleomlError, match=r"no site 'S002'\. Did you mean"):
+        paleoml.predict(bundle, folder / "occurrences.csv", site="S002")
+
+
+def test_a_record_from_another_continent_is_suspicious_for_its_place(bundle, table, tmp_path):
+    site = table.query("site == 'S0002'").assign(site="new")
+    near, far = (
+        paleoml.predict(bundle, saved(site.assign(lon=lon), tmp_path)).table.query("observed")
+        for lon in (site["lon"], -100)
+    )
+    assert not near["suspicious"].any()
+    assert far["reason"][far["suspicious"]].str.contains("its place").all()
+    assert far["suspicious"].mean() > 0.8
+
+
+def test_ranges_are_given_with_and_without_suspicious_records(bundle):
+    taxa = bundle.table("taxa")
+    assert (taxa["oldest_plausible_ma"] >= taxa["max_age_ma"]).all()
+    assert (taxa["youngest_plausible_ma"] <= taxa["min_age_ma"]).all()
+    shortened = taxa["max_age_ma"] - taxa["max_age_ma_without_suspicious"]
+    assert shortened.max() > 2
+    assert (shortened[taxa["suspicious_records"] == 0] == 0).all()
+
+
+def test_ok_answers_keep_their_promise_at_new_sites(bundle, folder):
+    measured = bundle.evaluate(folder / "new_sites.csv")
+    assert measured.n_in_training == 0
+    assert measured.metrics["recall_at_10_low"] > measured.metrics["baseline_high"]
+    assert measured.metrics["ok_share"] > 0.1
+    assert min(measured.metrics["ok_right"], bundle.metrics["ok_right"]) >= 0.95
+
+
+def test_evaluate_finds_what_fuller_lists_add(bundle, folder, table, tmp_path):
+    new = pd.read_csv(folder / "new_sites.csv")
+    truth = pd.read_csv(folder / "truth.csv")
+    truth = truth[truth["site"].isin(new["site"]) & truth["taxon"].isin(bundle.model.taxa)]
+    measured = bundle.evaluate(folder / "new_sites.csv", truth=saved(truth, tmp_path))
+    assert len(measured.table) == truth["fate"].isin(["missed", "indeterminate"]).sum()
+    assert measured.metrics["recall_at_10"] == pytest.approx((measured.table["rank"] <= 10).mean())
+    assert len(measured.mistakes) == (measured.table["rank"] > 10).sum()
+    again = bundle.evaluate(saved(table.head(80), tmp_path))
+    assert again.n_in_training == len(again.table)
+
+
+def test_shuffled_taxa_give_no_ok(table, tmp_path):
+    shuffled = table[["site", "max_age", "min_age", "lon", "lat"]].assign(
+        taxon=np.random.default_rng(0).permutation(table["taxon"])
+    )
+    result = trained(saved(shuffled.head(600), tmp_path))
+    assert not result.guessing.beaten
+    assert set(result.tables["missing_taxa"]["status"]) == {"uncertain"}
+
+
+def test_the_model_holds_no_position_finer_than_ten_km(bundle, table):
+    stored = bundle.model.sites.lonlat
+    assert np.array_equal(stored, stored.round(1))
+    exact = table.groupby("site")[["lon", "lat"]].first().loc[bundle.model.site_ids]
+    assert np.abs(stored - exact.to_numpy()).max() <= 0.1
 
 
 def test_predict_remembers_the_users_column_names(table, tmp_path):

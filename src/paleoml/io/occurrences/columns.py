@@ -39,6 +39,8 @@ _USUAL_NAMES = {
     "max_age": "max_age max_ma",
     "min_age": "min_age min_ma",
     "age": "age",
+    "interval": "interval early_interval max_interval oei earliestAgeOrLowestStage",
+    "late_interval": "late_interval min_interval oli latestAgeOrHighestStage",
 }
 ROLES = {role: names.split() for role, names in _USUAL_NAMES.items()}
 AGE_ROLES = ("max_age", "min_age", "age")

@@ -97,6 +97,8 @@ def _with_values(
     values: Values = "abundances"
     if "abundance" not in given:
         values = judge_values(table.name, records[~absent], stated)
+    if values == "presences" and (given.get("certainty", certainty[:0]) < 1).any():
+        values = "certainties"
     return with_values(records, values), values
 
 

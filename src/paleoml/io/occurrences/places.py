@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from paleoml.errors import PaleomlError
+from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.occurrences.columns import AGE_ROLES
+from paleoml.io.occurrences.intervals import interval_ages
 from paleoml.io.tables.reader import Table
 from paleoml.io.values import ages
 
@@ -15,6 +16,11 @@ PLACE = ["lon", "lat", "max_age", "min_age", "depth"]
 
 # Hardly any assemblage is older than the Ediacaran, which began 635 million years ago.
 _OLDEST_LIKELY_MA = 635
+# Other columns that may name intervals, the narrowest first.
+_INTERVAL_HEADERS = (
+    *("stage", "ics_stage", "geological_age", "time_interval", "subepoch", "epoch", "series"),
+    *("earliestEpochOrLowestSeries", "period", "system", "earliestPeriodOrLowestSystem"),
+)
 
 
 def read_places(
@@ -32,16 +38,74 @@ def read_places(
     if "depth" in roles:
         places["depth"] = _depths(table, roles["depth"])
     dated = {role: roles[role] for role in AGE_ROLES if _holds_ages(table, roles.get(role))}
+    named = _named_ages(table, roles)
     if dated and (unit := _unstated_unit(table, dated, places["depth"], age_unit, need_ages)):
         for role, column in dated.items():
-            places[role] = table.ages_ma(column, assumed=unit).round(12)
+            places[role] = _without_names(table, column).ages_ma(column, assumed=unit).round(12)
     oldest, youngest, middle = places["max_age"], places["min_age"], places.pop("age")
-    written = [table.text(column) for column in dated.values()]
-    return places.assign(
-        max_age=oldest.fillna(middle.where(youngest.isna(), youngest)),
-        min_age=youngest.fillna(middle.where(oldest.isna(), oldest)),
-        age_as_written=written[-1] if written else pd.Series(index=places.index, dtype="str"),
+    places["max_age"] = oldest.fillna(middle.where(youngest.isna(), youngest))
+    places["min_age"] = youngest.fillna(middle.where(oldest.isna(), oldest))
+    places["age_as_written"] = pd.Series(index=places.index, dtype="str")
+    for column in dated.values():
+        places["age_as_written"] = table.text(column)
+    for column, spans in named:
+        undated = places["max_age"].isna() & table.text(column).notna()
+        places.loc[undated, ["max_age", "min_age"]] = spans[undated].to_numpy()
+        places["age_as_written"] = places["age_as_written"].fillna(table.text(column)[undated])
+        _record_intervals(table, column, undated, spans, column in roles.values())
+    return places
+
+
+def _named_ages(table: Table, roles: Mapping[str, str]) -> list[tuple[str, pd.DataFrame]]:
+    """List the columns that may name intervals, each with the ages that its rows name."""
+    named = []
+    pairs = [("interval", "late_interval"), ("max_age", "min_age"), ("age", "age")]
+    columns = [(roles.get(early), roles.get(late)) for early, late in pairs]
+    columns += [(table.find(header), None) for header in _INTERVAL_HEADERS]
+    for early, late in columns:
+        if early:
+            spans = _spans(table, early)
+            if late:
+                spans["min_age"] = _spans(table, late)["min_age"].where(
+                    table.text(late).notna(), spans["min_age"]
+                )
+            named.append((early, spans.where(spans.notna().all(axis=1))))
+    return named
+
+
+def _spans(table: Table, column: str) -> pd.DataFrame:
+    cells, unknown = table.encoded(column), (np.nan, np.nan)
+    texts = cells.categories.tolist()
+    spans = [unknown if text[:1].isdigit() else interval_ages(text) or unknown for text in texts]
+    return pd.DataFrame(np.array(spans)[cells.codes], table.rows, ["max_age", "min_age"])
+
+
+def _without_names(table: Table, column: str) -> Table:
+    """Blank the names of intervals in a column that otherwise holds numbers."""
+    is_name = _spans(table, column)["max_age"].notna()
+    if not is_name.any():
+        return table
+    return table.with_texts(
+        table.texts.assign(**{column: table.texts[column].astype("str").mask(is_name, "")})
     )
+
+
+def _record_intervals(
+    table: Table, column: str, undated: pd.Series, spans: pd.DataFrame, is_role: bool
+) -> None:
+    is_known = spans["max_age"].notna()
+    if (undated & is_known).any():
+        account.record(
+            f"{table.name}: {(undated & is_known).sum():,} rows took their ages from the "
+            f"intervals in {column}, by the ICS chart of 2024."
+        )
+    unknown = table.text(column)[undated & ~is_known]
+    unknown = unknown[~unknown.str.match(r"[-+]?\d")]
+    if len(unknown) and (is_role or is_known.any()):
+        account.record(
+            f"{table.name}: in {column}, the ICS chart has no {listed(unknown.unique(), 4)}, so "
+            f"those {len(unknown):,} rows took no age from it."
+        )
 
 
 def _depths(table: Table, column: str) -> pd.Series:
@@ -52,12 +116,9 @@ def _depths(table: Table, column: str) -> pd.Series:
 
 
 def _holds_ages(table: Table, column: str | None) -> bool:
-    if column is None or table.text(column).isna().all():
+    if column is None:
         return False
-    if table.encoded(column).categories.str.match(r"[-−+~<>]?[.,]?\d").any():
-        return True
-    account.record(f"{table.name}: {column} holds no numbers, so it was not used as an age.")
-    return False
+    return bool(table.encoded(column).categories.str.match(r"[-−+~<>]?[.,]?\d").any())
 
 
 def _unstated_unit(

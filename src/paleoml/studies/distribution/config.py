@@ -95,6 +95,9 @@ class Settings(BaseSettings):
     max_added_share: PositiveFloat = Field(
         default=0.2, description="Most additions to recommend, as a share of the occurrences."
     )
+    ok_level: float = Field(
+        default=0.95, ge=0.5, lt=1, description="The probability from which an answer is ok."
+    )
     folds: int | None = Field(
         default=None, ge=3, le=10, description="Tenths to hide in turn. Larger tables need fewer."
     )
@@ -111,6 +114,8 @@ class Settings(BaseSettings):
 class PredictOptions(BasePredictOptions, ReadingOptions):
     """How to read the new table, and how much to write."""
 
+    site: list[str] = Field(default=[], description="Answer only for this site, by id or name.")
+    taxon: list[str] = Field(default=[], description="Answer only for this taxon.")
     top: int | None = Field(
         default=None,
         ge=1,

@@ -7,24 +7,19 @@ import pandas as pd
 
 from paleoml.bundle.storage import storable
 from paleoml.io.occurrences.ranks import RankChoice
-from paleoml.studies.distribution.assemblages import (
-    N_PARTS,
-    Assemblages,
-    Recommender,
-    outside_range,
-    score_cells,
-)
-from paleoml.studies.distribution.calibration import Calibration
-from paleoml.studies.distribution.methods import (  # noqa: F401 (loading needs their classes)
-    context,
-    cooccurrence,
-    wmf,
-)
+from paleoml.modelling.calibration import IsotonicCalibration
+from paleoml.studies.distribution import estimators  # noqa: F401 (loading needs their classes)
+from paleoml.studies.distribution.methods.assemblages import N_PARTS, Assemblages, outside_range
+from paleoml.studies.distribution.methods.outliers import Outliers
+from paleoml.studies.distribution.methods.recommender import Recommender
 
 MIN_SITES_TO_JUDGE = 3
 """A record is called suspicious only if its taxon has this many sites."""
 
+# A record is unlike its fauna if it is a quarter as likely as a taxon drawn at random.
 _SUSPICIOUS_LIFT = 0.25
+# In the ranking, a record far from the others outweighs one that is merely unlikely.
+_LEAST_EXCESS, _UNLIKELINESS_POWER = 0.3, 0.15
 _COMPANIONS_NAMED = 3
 
 
@@ -41,6 +36,13 @@ class DistributionModel:
         The score that each training occurrence got while it was hidden.
     threshold
         The score from which an unrecorded taxon is recommended.
+    outliers
+        The taxa's plausible ranges, against which records are judged.
+    ok_level
+        The probability that an ``ok`` answer must have.
+    was_coarsened, has_exact_positions
+        For a bundle of the first format, which stored exact positions: whether they were rounded
+        as it was loaded, or kept.
     """
 
     recommender: Recommender
@@ -49,33 +51,55 @@ class DistributionModel:
     taxa: list[str]
     rank: RankChoice
     columns: dict[str, str]
-    calibration: Calibration
+    calibration: IsotonicCalibration
     hidden_scores: np.ndarray
     threshold: float
+    outliers: Outliers
+    ok_level: float = 0.95
+    was_coarsened: bool = False
+    has_exact_positions: bool = False
+
+    def is_sure(self, probability: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+        """Tell which unrecorded taxa are called present, or absent, surely enough to be ``ok``."""
+        return np.where(recommended, probability, 1 - probability) >= self.ok_level
 
     def judge_records(self, sites: Assemblages) -> pd.DataFrame:
-        """Give each occurrence its probability as if it were unrecorded, and say if that is low."""
+        """Give each occurrence its probability as if it were unrecorded, and any cause for doubt.
+
+        ``cause`` is ``age``, ``place``, both, ``fauna`` or empty. ``unusualness`` ranks them.
+        """
         rows, columns = sites.cells
+        is_known = sites.own[rows] >= 0
         place = np.arange(len(rows)) - sites.certainty.indptr[rows]
-        known, scores = sites.own[rows] >= 0, np.empty(len(rows), dtype=np.float32)
-        scores[known] = self.hidden_scores[
-            self.sites.certainty.indptr[sites.own[rows[known]]] + place[known]
-        ]
-        for part in np.unique(place[~known] % N_PARTS):
-            hidden = ~known & (place % N_PARTS == part)
-            scores[hidden] = score_cells(
-                self.recommender, sites.without(hidden), rows[hidden], columns[hidden]
-            )
-        probability = self.calibration(scores)
-        density = self.sites.certainty.nnz / (len(self.sites) * len(self.taxa))
-        judged = self.sites.occupancy[columns] >= MIN_SITES_TO_JUDGE
-        return pd.DataFrame(
-            {
-                "hidden_score": scores,
-                "probability": probability,
-                "suspicious": judged & (probability < _SUSPICIOUS_LIFT * density),
-            }
+        stored = self.sites.certainty.indptr[sites.own[rows[is_known]]] + place[is_known]
+        known = self.outliers.training.iloc[stored].assign(hidden_score=self.hidden_scores[stored])
+        new = self._judge_new(sites[sites.own < 0])
+        order = np.argsort(np.argsort(~is_known, kind="stable"))
+        table = pd.concat([known, new], ignore_index=True).iloc[order].reset_index(drop=True)
+
+        table["probability"] = self.calibration(table["hidden_score"].to_numpy())
+        lift = table["probability"] / (
+            self.sites.certainty.nnz / (len(self.sites) * len(self.taxa))
         )
+        by_age, by_place = table["age_excess"] > 1, table["place_excess"] > 1
+        # Any record that extends a range is unlikely, so it is judged by the plausible range alone.
+        by_fauna = (lift < _SUSPICIOUS_LIFT) & ~table["extends_range"]
+        causes = {"age and place": by_age & by_place, "age": by_age, "place": by_place}
+        cause = np.select([*causes.values(), by_fauna], [*causes, "fauna"], "")
+        table["cause"] = np.where(self.sites.occupancy[columns] >= MIN_SITES_TO_JUDGE, cause, "")
+        excess = table[["age_excess", "place_excess"]].max(axis=1).clip(lower=_LEAST_EXCESS)
+        unusualness = excess * lift.clip(lower=1e-6) ** -_UNLIKELINESS_POWER
+        return table.assign(suspicious=table["cause"] != "", unusualness=unusualness)
+
+    def _judge_new(self, sites: Assemblages) -> pd.DataFrame:
+        rows, columns = sites.cells
+        parts = (np.arange(len(rows)) - sites.certainty.indptr[rows]) % N_PARTS
+        scores = np.empty(len(rows), dtype=np.float32)
+        for part in np.unique(parts):
+            hidden = parts == part
+            visible = sites.without(hidden)
+            scores[hidden] = self.recommender.score_cells(visible, rows[hidden], columns[hidden])
+        return self.outliers.measure_new(self.sites, sites).assign(hidden_score=scores)
 
     def outside_age_range(
         self, sites: Assemblages, rows: np.ndarray, columns: np.ndarray
@@ -104,7 +128,8 @@ class DistributionModel:
             ):
                 if shared[companion]:
                     counts = f"{shared[companion]} of {occupancy[companion]} sites"
-                    texts[at] += "; " * bool(texts[at]) + f"{self.taxa[companion]} ({counts})"
+                    named = f"{self.taxa[companion]} ({counts})"
+                    texts[at] = f"{texts[at]}; {named}" if texts[at] else named
         return texts
 
 

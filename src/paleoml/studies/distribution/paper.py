@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages, outside_range
+from paleoml.studies.distribution.methods.assemblages import Assemblages, outside_range
+from paleoml.studies.distribution.methods.recommender import PRESENT_SCORE, Recommender
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 
 SURE = 0.9
 """The certainty from which an occurrence is a true positive."""
 
+MEASURES = [
+    *("added_share", "mean_score", "mae_all", "mae_taxa", "mae_sites", "auc_all"),
+    *("positive_score", "positive_score_sd", "negative_score", "negative_score_sd"),
+    *("auc_plus", "auc_plus_sd"),
+]
+
+# The paper hides ten true positives, ten times.
 _REPEATS = _DRAWN = 10
 _MOST_NEGATIVES = 300_000
 _WARM_ITERATIONS = 2
@@ -86,6 +94,15 @@ def paper_measures(
     return _reconstruction(model, sites, truths) | _pseudo_cross_validation(model, sites, truths)
 
 
+def added_share(model: Recommender, sites: Assemblages) -> float:
+    """Count the unrecorded taxa that a model calls present, as a share of the occurrences."""
+    added = 0
+    for block in sites.blocks():
+        is_called = model.transform(sites[block]) >= PRESENT_SCORE
+        added += int(is_called.sum() - is_called[sites[block].cells].sum())
+    return added / sites.certainty.nnz
+
+
 def _reconstruction(
     model: WeightedFactorisation, sites: Assemblages, truths: Truths
 ) -> dict[str, float]:
@@ -93,7 +110,7 @@ def _reconstruction(
     by_taxon, recorded, negative = np.zeros(sites.n_taxa), [], []
     for block in sites.blocks():
         some = sites[block]
-        scores, values = model.predict(some), some.certainty.toarray()
+        scores, values = model.transform(some), some.certainty.toarray()
         excess = np.round(scores) - np.round(values)
         total += scores.sum(dtype=float)
         error += np.abs(scores - values).sum(dtype=float)
@@ -126,10 +143,12 @@ def _pseudo_cross_validation(
     """
     refit, start, cells, repeats = copy(model), None, np.array(sites.cells), []
     if truths.drawn_positives.size < 0.1 * sites.certainty.nnz:
-        start = copy(model).fit(sites.without(truths.drawn_positives.ravel()))
-        refit.iterations = min(_WARM_ITERATIONS, model.iterations)
+        start = copy(model).fit(sites.without(truths.drawn_positives.ravel())).taxon_factors_
     for hidden, drawn in zip(truths.drawn_positives, truths.drawn_negatives, strict=True):
-        refit.fit(sites.without(hidden), start)
+        if start is None:
+            refit.fit(sites.without(hidden))
+        else:
+            refit.resume(sites.without(hidden), start, min(_WARM_ITERATIONS, model.iterations))
         positive, negative = (
             (refit.site_factors_[rows] * refit.taxon_factors_[columns]).sum(axis=1)
             for rows, columns in (cells[:, hidden], truths.negatives[:, drawn])

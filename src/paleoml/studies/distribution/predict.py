@@ -1,7 +1,10 @@
 """Score every known taxon at known or new sites, without refitting."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +19,9 @@ from paleoml.io.occurrences.reader import (
 )
 from paleoml.io.values.names import suggest_spellings
 from paleoml.modelling.spatial import nearest_km
-from paleoml.studies.distribution.assemblages import Assemblages
 from paleoml.studies.distribution.config import PredictOptions
-from paleoml.studies.distribution.inputs.data import assemblages_of
+from paleoml.studies.distribution.inputs.data import assemblages_of, find_sites, find_taxa
+from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.context import ContextModel
 from paleoml.studies.distribution.model import DistributionModel, best_unrecorded
 
@@ -39,34 +42,81 @@ COLUMNS: dict[str, type] = {
 _EXPLAINED_PER_SITE = 5
 _FAR_KM = 1_000
 _NOTHING_KNOWN = "none of the site's taxa is known to the model"
+_OUTSIDE = "outside the taxon's known age range"
+_DOUBTS = {
+    "": "",
+    "likely": "likely to have been there, but too often not recorded at such a site to be sure",
+    "possible": "not recommended, but too often recorded at such a site to rule out",
+    "age": "recorded, but its age is beyond the taxon's plausible range",
+    "place": "recorded, but its place is far from the taxon's other records",
+    "age and place": "recorded, but its age and its place are far from the taxon's other records",
+    "fauna": "recorded, but unlikely with this fauna",
+}
+HEADINGS = {
+    "probability": "Probability of being recorded",
+    "outside_age_range": "Outside its known ages",
+    "found_with": "Often found with",
+}
 
 
 def predict(model: DistributionModel, source: Path, options: PredictOptions) -> Prediction:
     """Give a row per site and taxon. See the manual for the columns."""
-    headers = model.columns | options.columns
+    given, found = read_sites(model, source, options)
+    wanted = np.zeros(len(model.taxa), dtype=bool)
+    wanted[find_taxa(model.taxa, options.taxon, "--taxon") or slice(None)] = True
+    per_site = min(int(wanted.sum()), options.top or len(model.taxa))
+    remedy = "Ask for each site's best few taxa, as in --top 20, or split the table."
+    limits.enforce("The answer", len(found.sites) * per_site, limits.ANSWER_ROWS, "rows", remedy)
+    sites = recognise(model, found)
+    table = _answers(model, sites, wanted, options.top, np.diff(given.certainty.indptr))
+    table["site"] = found.sites.index.array.take(table["row"])
+    table["taxon"] = pd.array(model.taxa, dtype="str").take(table["column"])
+    table = table[list(COLUMNS)]
+    return Prediction(
+        table,
+        notes=unknown_taxa_notes(model, given, found),
+        headings=HEADINGS,
+        overview=partial(_overview, table),
+    )
+
+
+def input_columns(model: DistributionModel) -> dict[str, type]:
+    """Give the columns that a table of new rows may have, as the user named them."""
+    numbers = ("certainty", "abundance", "lon", "lat", "max_age", "min_age", "age", "depth")
+    kinds = {"site": str, "taxon": str, "interval": str} | dict.fromkeys(numbers, float)
+    return {model.columns.get(role, role): kind for role, kind in kinds.items()}
+
+
+def with_private_files(model: DistributionModel, folder: Path) -> DistributionModel:
+    """Give a bundle of the first format back its exact positions, so that it answers as it did."""
+    from paleoml.bundle.migrations.distribution import with_exact_positions
+
+    return with_exact_positions(folder) if model.was_coarsened else model
+
+
+def read_sites(
+    model: DistributionModel, source: Path, options: PredictOptions
+) -> tuple[Occurrences, Occurrences]:
+    """Read the sites that are asked for, with their own taxa and with the model's."""
     given = read_occurrences(
         source,
         rank=model.rank,
-        columns=headers,
+        columns=model.columns | options.columns,
         sheet=options.sheet,
         options=options,
         known=model.taxa,
     )
     _refuse_impossible_places(given)
-    found = given.align(model.taxa)
-    per_site = min(len(model.taxa), options.top or len(model.taxa))
-    remedy = "Ask for each site's best few taxa, as in --top 20, or split the table."
-    limits.enforce("The answer", len(found.sites) * per_site, limits.ANSWER_ROWS, "rows", remedy)
-    sites = _recognise(model, found)
-    table = _score(model, sites, options.top)
-    rows, columns = table.pop("row").to_numpy(), table.pop("column").to_numpy()
-    doubts = _site_doubts(model, sites, np.diff(given.certainty.indptr))
-    table = table.assign(
-        site=found.sites.index.array.take(rows),
-        taxon=pd.array(model.taxa, dtype="str").take(columns),
-        **_verdicts(table, doubts, rows),
-    )
-    return Prediction(table[list(COLUMNS)], notes=_notes(model, given, found))
+    if options.site:
+        asked = np.isin(np.arange(len(given.sites)), find_sites(given, options.site, "--site"))
+        given = given.drop_sites(~asked, "the site was not asked for")
+    return given, given.align(model.taxa)
+
+
+def _overview(table: pd.DataFrame) -> Iterator[Any]:
+    from paleoml.studies.distribution.outputs.figures import missing_at_sites
+
+    return missing_at_sites(table)
 
 
 def _refuse_impossible_places(given: Occurrences) -> None:
@@ -83,59 +133,113 @@ def _refuse_impossible_places(given: Occurrences) -> None:
         raise PaleomlError(f"{given.file} names no site. Fill in the column 'site'.")
 
 
-def _recognise(model: DistributionModel, found: Occurrences) -> Assemblages:
+def namesakes(model: DistributionModel, found: Occurrences, sites: Assemblages) -> np.ndarray:
+    """Find each site's training site, which has its id and most of its taxa; -1 if none has."""
+    ids = pd.Series(np.arange(len(model.site_ids)), pd.Index(model.site_ids).str.casefold())
+    own = ids[~ids.index.duplicated()].reindex(found.sites.index.str.casefold(), fill_value=-1)
+    shared = sites.presence.multiply(model.sites.presence[own.to_numpy()]).sum(axis=1)
+    return np.where(2 * shared > sites.richness, own, -1)
+
+
+def recognise(model: DistributionModel, found: Occurrences) -> Assemblages:
     """Tell training sites from new ones that merely share an id, such as a row number.
 
-    A site with a training site's id and mostly its taxa takes any age or position that it lacks
-    from it. It is that site only if nothing differs.
+    A site takes any age or position that it lacks from its namesake. It is that site only if
+    nothing differs.
     """
     sites = assemblages_of(found)
-    own = pd.Index(model.site_ids).str.casefold().get_indexer(found.sites.index.str.casefold())
-    namesakes = model.sites[own]
-    shared = sites.presence.multiply(namesakes.presence).sum(axis=1)
-    related = (own >= 0) & (2 * shared > sites.richness)
-    same = related & (shared == sites.richness) & (shared == namesakes.richness)
-    for ours, theirs in ((sites.lonlat, namesakes.lonlat), (sites.ages, namesakes.ages)):
-        np.copyto(ours, theirs, where=related[:, None] & np.isnan(ours))
-        same &= np.isclose(ours, theirs, equal_nan=True).all(axis=1)
+    if model.has_exact_positions:
+        sites.lonlat = found.sites[["lon", "lat"]].to_numpy(copy=True)
+    own = namesakes(model, found, sites)
+    theirs = model.sites[own]
+    same = (own >= 0) & ((sites.presence != theirs.presence).sum(axis=1) == 0)
+    for ours, known in ((sites.lonlat, theirs.lonlat), (sites.ages, theirs.ages)):
+        np.copyto(ours, known, where=(own >= 0)[:, None] & np.isnan(ours))
+        same &= np.isclose(ours, known, equal_nan=True).all(axis=1)
     sites.own = np.where(same, own, -1)
     return sites
 
 
-def _score(model: DistributionModel, sites: Assemblages, top: int | None) -> pd.DataFrame:
-    task = partial(_score_block, model, sites, top)
-    table = pd.concat(
-        parallel.run(task, list(sites.blocks()), "Sites", threads=True), ignore_index=True
+def unrecorded_answers(
+    model: DistributionModel,
+    sites: Assemblages,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    n_given: np.ndarray,
+) -> pd.DataFrame:
+    """Answer for cells whose taxon is not recorded. `n_given` counts unknown taxa too."""
+    table = _calls(model, sites, rows, columns, scores)
+    verdicts = _verdicts(table, _site_doubts(model, sites, n_given), rows)
+    return table.assign(**verdicts)
+
+
+def _calls(
+    model: DistributionModel,
+    sites: Assemblages,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    scores: np.ndarray,
+) -> pd.DataFrame:
+    probability = model.calibration(scores)
+    recommended = (scores >= model.threshold) & (sites.richness > 0)[rows]
+    is_sure = model.is_sure(probability, recommended)
+    likely, possible = pd.Index(_DOUBTS).get_indexer(["likely", "possible"])
+    return pd.DataFrame(
+        {
+            "probability": probability,
+            "recommended": recommended,
+            "outside_age_range": model.outside_age_range(sites, rows, columns),
+            "doubt": np.where(is_sure, 0, np.where(recommended, likely, possible)).astype(np.int8),
+        }
     )
+
+
+def _answers(
+    model: DistributionModel,
+    sites: Assemblages,
+    wanted: np.ndarray,
+    top: int | None,
+    n_given: np.ndarray,
+) -> pd.DataFrame:
+    task = partial(_score_block, model, sites, wanted, top)
+    blocks = parallel.run(task, list(sites.blocks()), "Sites", threads=True)
+    table = pd.concat(blocks, ignore_index=True)
     rows, columns, observed = (table[name].to_numpy() for name in ("row", "column", "observed"))
-    records = model.judge_records(sites)
-    table["probability"], table["suspicious"] = model.calibration(table["score"].to_numpy()), False
-    for name in ("probability", "suspicious"):
-        table.loc[observed, name] = records[name].to_numpy()
-    table["recommended"] = (
-        ~observed & (table["score"] >= model.threshold) & (sites.richness > 0)[rows]
-    )
-    table["outside_age_range"] = model.outside_age_range(sites, rows, columns)
+    table = table.join(_calls(model, sites, rows, columns, table["score"].to_numpy()))
+    records = model.judge_records(sites)[wanted[sites.cells[1]]]
+    table["recommended"] &= ~observed
+    table["suspicious"] = False
+    table.loc[observed, "suspicious"] = records["suspicious"].to_numpy()
+    table.loc[observed, "probability"] = records["probability"].to_numpy()
+    doubts = pd.Index(_DOUBTS).get_indexer(records["cause"])
+    table.loc[observed, "doubt"] = doubts.astype(np.int8)
     explained = np.flatnonzero(table.pop("leading") | table["recommended"])
     found_with = np.full(len(table), "", dtype=object)
     found_with[explained] = model.companions(sites, rows[explained], columns[explained])
-    return table.assign(found_with=pd.array(found_with, dtype="str"))
+    table["found_with"] = pd.array(found_with, dtype="str")
+    table = table.assign(**_verdicts(table, _site_doubts(model, sites, n_given), rows))
+    table["probability"] = table["probability"].mask(table["status"] == "unknown")
+    return table
 
 
 def _score_block(
-    model: DistributionModel, sites: Assemblages, top: int | None, block: slice
+    model: DistributionModel, sites: Assemblages, wanted: np.ndarray, top: int | None, block: slice
 ) -> pd.DataFrame:
     some = sites[block]
-    scores, observed = model.recommender.predict(some), some.presence.toarray() > 0
-    wanted = observed | (True if top is None else best_unrecorded(scores, some, top))
-    rows, columns = np.nonzero(wanted)
+    scores, observed = model.recommender.transform(some), some.presence.toarray() > 0
+    kept = np.broadcast_to(wanted, scores.shape)
+    if top is not None:
+        kept = kept & (observed | best_unrecorded(np.where(wanted, scores, -np.inf), some, top))
+    leading = best_unrecorded(np.where(wanted, scores, -np.inf), some, _EXPLAINED_PER_SITE)
+    rows, columns = np.nonzero(kept)
     return pd.DataFrame(
         {
             "row": rows + block.start,
             "column": columns,
-            "score": scores[wanted].astype(float),
-            "observed": observed[wanted],
-            "leading": best_unrecorded(scores, some, _EXPLAINED_PER_SITE)[wanted],
+            "score": scores[kept].astype(float),
+            "observed": observed[kept],
+            "leading": leading[kept],
         }
     )
 
@@ -169,17 +273,13 @@ def _is_far(training: Assemblages, sites: Assemblages) -> np.ndarray:
     return far
 
 
-def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict[str, object]:
-    """Join each site's doubt and each cell's flags into a status and a reason."""
-    flags = {
-        "recorded, but unlikely at such a site": table["suspicious"],
-        "outside the taxon's known age range": table["outside_age_range"],
-    }
+def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+    """Join each site's doubt and each cell's own into a status and a reason."""
     site_reasons, site_codes = np.unique(doubts, return_inverse=True)
-    reasons, codes = site_reasons.tolist(), site_codes[rows]
-    for words, flagged in flags.items():
-        codes = codes + len(reasons) * flagged.to_numpy()
-        reasons += ["; ".join(filter(None, [reason, words])) for reason in reasons]
+    parts = (site_reasons.tolist(), list(_DOUBTS.values()), ["", _OUTSIDE])
+    reasons = ["; ".join(filter(None, words)) for words in product(*parts)]
+    choices = site_codes[rows], table.pop("doubt"), table["outside_age_range"].astype(np.int8)
+    codes = np.ravel_multi_index(choices, [len(part) for part in parts])
     statuses = [
         "unknown" if _NOTHING_KNOWN in reason else "uncertain" if reason else "ok"
         for reason in reasons
@@ -190,14 +290,15 @@ def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict
     }
 
 
-def _notes(model: DistributionModel, given: Occurrences, found: Occurrences) -> list[str]:
-    notes, reasons = [], found.entries["reason"]
-    unknown = given.entries["taxon"][reasons == UNMATCHED].unique().tolist()
-    if unknown:
-        likely = suggest_spellings(unknown, model.taxa)
-        named = [
-            name + (f" (did you mean {likely[name]}?)" if name in likely else "")
-            for name in unknown
-        ]
-        notes.append(f"These taxa are unknown to the model and were not used: {listed(named, 30)}.")
-    return notes
+def unknown_taxa_notes(
+    model: DistributionModel, given: Occurrences, found: Occurrences
+) -> list[str]:
+    """Name the taxa that the model does not know, with their likely spellings."""
+    unknown = given.entries["taxon"][found.entries["reason"] == UNMATCHED].unique().tolist()
+    if not unknown:
+        return []
+    likely = suggest_spellings(unknown, model.taxa)
+    named = [
+        f"{name} (did you mean {likely[name]}?)" if name in likely else name for name in unknown
+    ]
+    return [f"These taxa are unknown to the model and were not used: {listed(named, 30)}."]

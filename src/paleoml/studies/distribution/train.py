@@ -1,45 +1,46 @@
 """Train the distribution study: try the grid, choose, refit, calibrate and tabulate."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
-from paleoml.core.results import Result, Score, Trial, fold_digest
-from paleoml.errors import PaleomlError, suggestion
-from paleoml.io.occurrences.reader import Occurrences
-from paleoml.io.values.names import match_names
-from paleoml.studies.distribution import selection
-from paleoml.studies.distribution.assemblages import Assemblages
-from paleoml.studies.distribution.calibration import hold_out
+from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
+from paleoml.modelling.cells import HeldOut
+from paleoml.modelling.guessing import Guessing, against_guessing
+from paleoml.studies.distribution import probabilities, search
 from paleoml.studies.distribution.config import Settings
-from paleoml.studies.distribution.inputs.data import Data, assemblages_of
+from paleoml.studies.distribution.inputs.data import Data, assemblages_of, find_sites, find_taxa
+from paleoml.studies.distribution.methods.outliers import Outliers
+from paleoml.studies.distribution.methods.ranking import MEASURES
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs import ecology, findings, indeterminate, wording
 from paleoml.studies.distribution.paper import find_truths
 from paleoml.studies.distribution.predict import COLUMNS
-from paleoml.studies.distribution.ranking import Folds
-from paleoml.studies.distribution.selection import Cell, Outcome, Tournament
+from paleoml.studies.distribution.search import UNTUNED, Comparison
 
 METRIC = "recall_at_10"
+Role = Literal["saved", "published", "baseline", "candidate"]
 
 
 def train(data: Data, settings: Settings) -> Result:
     """Run the whole study on one table."""
     found, sites = data.occurrences, assemblages_of(data.occurrences)
-    shown_sites, shown_taxa = _shown_sites(found, settings), _shown_taxa(found, settings)
-    folds, truths = (
-        Folds.of(sites, settings.seed, settings.folds),
-        find_truths(sites, settings.seed),
-    )
-    tournament = Tournament(sites, folds, truths, settings)
-    outcomes = tournament.run(selection.grid_cells(settings, sites))
-    eligible = _eligible(outcomes, settings.method)
-    chosen = selection.best(eligible, settings.max_added_share).cell
-    tested = selection.nested(eligible, settings.max_added_share)
+    shown_sites = find_sites(found, settings.show_sites, "show_sites") or [sites.richness.argmax()]
+    shown_taxa = find_taxa(found.taxa, settings.show_taxa, "show_taxa") or [
+        sites.occupancy.argmax()
+    ]
+    truths = find_truths(sites, settings.seed)
+    comparison = Comparison.run(sites, truths, settings)
+    chosen, procedures = comparison.best(settings.method), _procedures(comparison, settings.method)
+    tested = procedures[0][2]
+    guessing = _against_commonest(tested, comparison.nested("commonest"))
 
-    recommender = chosen.build(settings).fit(sites)
-    held_out = hold_out(chosen.build(settings), sites, settings.seed)
+    recommender = search.build(chosen, settings).fit(sites)
+    hidden = probabilities.score_while_hidden(recommender, sites, settings.seed)
     leading = findings.leading_absences(recommender, sites)
+    most_added = int(settings.max_added_share * sites.certainty.nnz)
     model = DistributionModel(
         recommender=recommender,
         sites=sites,
@@ -47,89 +48,112 @@ def train(data: Data, settings: Settings) -> Result:
         taxa=found.taxa,
         rank=found.rank,
         columns=data.columns,
-        calibration=held_out.calibration(),
-        hidden_scores=held_out.scores[held_out.recorded],
-        threshold=findings.capacity_threshold(
-            leading["score"].to_numpy(), int(settings.max_added_share * sites.certainty.nnz)
-        ),
+        calibration=probabilities.calibration_of(hidden),
+        hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
+        threshold=findings.capacity_threshold(leading["score"].to_numpy(), most_added),
+        outliers=Outliers.of(sites),
+        ok_level=settings.ok_level,
     )
-    paper = _paper_model(sites, settings)
-    comparison = _comparison(outcomes, tested, tournament, paper)
-    tables = _tables(model, data, leading, paper, shown_sites)
+    untuned = search.untuned_cell(settings, sites).parameters
+    paper = WeightedFactorisation(**untuned, iterations=settings.iterations, seed=settings.seed)
+    paper.fit(sites)
+    tables = _tables(model, data, leading, paper, found.sites.index[shown_sites], guessing)
     tables["comparison"] = pd.DataFrame(
-        {"method": name, "role": role, **each.drop(columns="added_share").mean()}
-        for name, role, each in comparison
+        {"method": name, "role": role, **_means(held_out)} for name, role, held_out in procedures
     )
-    reliability = held_out.reliability()
+    claimed = probabilities.unseen_probabilities(hidden)
+    reliability = probabilities.reliability(hidden, claimed)
+    metrics = wording.counts(found, tables, truths) | _means(tested)
+    metrics |= wording.shown_metrics(tables, comparison, settings)
+    metrics |= _promise_as_measured(model, hidden, claimed, guessing)
+    gaps = abs(reliability[0] - reliability[1])
+    metrics["calibration_error"] = float(np.average(gaps, weights=reliability[2]))
+    folds, (rows, columns) = comparison.found.nesting.outer, sites.cells
+    ids = found.sites.index[rows] + ": " + pd.Index(found.taxa)[columns]
     return Result(
         model=model,
         method=chosen.method,
         parameters=chosen.parameters,
         metric=METRIC,
-        protocol=wording.protocol(folds, sites),
-        scores=[Score(name, role, each[METRIC].tolist()) for name, role, each in comparison],
-        folds=fold_digest(np.flatnonzero(folds.parts == part) for part in range(folds.count)),
-        trials=[_trial(outcome) for outcome in outcomes],
+        protocol=wording.protocol(len(folds), sites, settings.seed),
+        scores=[Score(name, role, _by_fold(held_out)) for name, role, held_out in procedures],
+        folds=fold_digest(fold.test for fold in folds),
+        fold_table=fold_table(folds, ids),
+        trials=_trials(comparison),
         methods_text=wording.methods_text(found, chosen, settings, paper),
         prediction_columns=COLUMNS,
-        metrics=wording.counts(found, tables, truths)
-        | tested.drop(columns=[METRIC, "added_share"]).mean().to_dict()
-        | wording.shown_metrics(tables, outcomes, settings)
-        | {
-            "calibration_error": np.average(
-                abs(reliability[0] - reliability[1]), weights=reliability[2]
-            )
-        },
+        guessing=guessing,
+        promise=wording.promise(metrics, settings.ok_level),
+        summary=wording.summary(found, tables, metrics),
+        headings=wording.HEADINGS,
+        explanations=wording.EXPLANATIONS,
+        metrics={name: value for name, value in metrics.items() if name != METRIC},
         tables=tables,
         shown={name: text for name, text in wording.CAPTIONS.items() if len(tables.get(name, ()))},
-        notes=wording.notes(found, model, truths, outcomes, settings),
+        notes=wording.notes(model, truths, comparison, settings),
         drawing={"paper_model": paper, "reliability": reliability, "taxa": shown_taxa},
     )
 
 
-def _eligible(outcomes: list[Outcome], method: str) -> list[Outcome]:
-    tried = [one for one in outcomes if method in ("auto", one.cell.method)]
-    if all(one.error for one in tried):
-        raise PaleomlError(f"Every grid cell of {method} failed. {tried[0].error} Change the grid.")
-    return [one for one in tried if not one.error]
-
-
-def _paper_model(sites: Assemblages, settings: Settings) -> WeightedFactorisation:
-    """Fit the factorisation behind the abundances, with no more factors than the table allows."""
-    wanted = settings.abundance_model
-    factors = min(wanted.factors, *sites.certainty.shape)
-    return WeightedFactorisation(
-        wanted.alpha, factors, wanted.regularization, settings.iterations, settings.seed
-    ).fit(sites)
-
-
-def _comparison(
-    outcomes: list[Outcome],
-    tested: pd.DataFrame,
-    tournament: Tournament,
-    paper: WeightedFactorisation,
-) -> list[tuple]:
-    """List each procedure's name, role and measures, on the same folds."""
-    settings, roles = tournament.settings, {"wmf": "published", "commonest": "baseline"}
-    rows: list[tuple] = [(settings.method, "saved", tested)]
-    for method in dict.fromkeys(one.cell.method for one in outcomes if not one.error):
-        own = selection.nested(_eligible(outcomes, method), settings.max_added_share)
-        rows.append((method, roles.get(method, "candidate"), own))
+def _procedures(comparison: Comparison, saved: str) -> list[tuple[str, Role, HeldOut]]:
+    """List each procedure's name, role and answers, on the same folds."""
+    roles: dict[str, Role] = {"wmf": "published", UNTUNED: "published", "commonest": "baseline"}
+    procedures: list[tuple[str, Role, HeldOut]] = [(saved, "saved", comparison.nested(saved))]
+    cells = comparison.found.cells
+    fitted = (cell.method for at, cell in enumerate(cells) if at not in comparison.errors)
+    for method in dict.fromkeys(fitted):
+        procedures.append((method, roles.get(method, "candidate"), comparison.nested(method)))
         if method == "wmf":
-            free = selection.nested(_eligible(outcomes, method), np.inf)
-            rows.append(("wmf-no-capacity-rule", "published", free))
-    fixed = {name: getattr(paper, name) for name in ("alpha", "factors", "regularization")}
-    return [*rows, ("wmf-untuned", "published", tournament.test(Cell("wmf", fixed)))]
+            free = comparison.nested(method, capacity=np.inf)
+            procedures.append(("wmf-no-capacity-rule", "published", free))
+    return procedures
 
 
-def _trial(outcome: Outcome) -> Trial:
-    cell = outcome.cell
-    if outcome.error:
-        return Trial(cell.method, cell.parameters, error=outcome.error)
-    ranking = outcome.folds.drop(columns=[METRIC, "added_share"]).mean().to_dict()
-    return Trial(
-        cell.method, cell.parameters, outcome.folds[METRIC].tolist(), outcome.measures | ranking
-    )
+def _against_commonest(tested: HeldOut, commonest: HeldOut) -> Guessing:
+    """Guessing is naming the commonest taxa at every site."""
+    gains = (tested.answers - commonest.answers)[:, MEASURES.index("reciprocal_rank")]
+    return against_guessing(gains, tested.cases["site"])
+
+
+def _by_fold(held_out: HeldOut) -> list[float]:
+    return list(held_out.fold_means(held_out.answers[:, 0].astype(float)).tolist())
+
+
+def _means(held_out: HeldOut) -> dict[str, float]:
+    """Average the measures, and recall over the cases that are most like real gaps."""
+    answers = pd.DataFrame(held_out.answers.astype(float), columns=MEASURES)
+    means = answers.drop(columns="added_share").mean().to_dict()
+    means["recall_at_range_ends"] = answers[METRIC][held_out.cases["range_end"]].mean()
+    means["recall_of_rare_taxa"] = answers[METRIC][held_out.cases["rare"]].mean()
+    return {name: value for name, value in means.items() if np.isfinite(value)}
+
+
+def _promise_as_measured(
+    model: DistributionModel, hidden: pd.DataFrame, claimed: np.ndarray, guessing: Guessing
+) -> dict[str, float]:
+    """Measure the ``ok`` answers among cells that neither the fit nor the calibration saw."""
+    recommended = hidden["score"].to_numpy() >= model.threshold
+    is_ok = model.is_sure(claimed, recommended) & ~hidden["outside_age_range"] & guessing.beaten
+    weights, right = hidden["weight"], recommended == hidden["recorded"]
+    measured = {"ok_share": weights[is_ok].sum() / weights.sum()}
+    if is_ok.any():
+        measured["ok_right"] = np.average(right[is_ok], weights=weights[is_ok])
+    if recommended.any():
+        measured["recommended_right"] = np.average(right[recommended], weights=weights[recommended])
+    return measured
+
+
+def _trials(comparison: Comparison) -> list[Trial]:
+    held_out, trials = comparison.found.held_out, []
+    for at, cell in enumerate(comparison.found.cells):
+        if at in comparison.errors:
+            trials.append(Trial(cell.method, cell.parameters, error=comparison.errors[at]))
+        elif cell.method != UNTUNED:
+            own = HeldOut(held_out.cases, held_out.answers[:, at])
+            measures = comparison.whole.loc[at].dropna().to_dict() | _means(own)
+            del measures[METRIC]
+            trials.append(Trial(cell.method, cell.parameters, _by_fold(own), measures))
+    return trials
 
 
 def _tables(
@@ -137,56 +161,28 @@ def _tables(
     data: Data,
     leading: pd.DataFrame,
     paper: WeightedFactorisation,
-    shown_sites: list[str],
+    shown_sites: pd.Index,
+    guessing: Guessing,
 ) -> dict[str, pd.DataFrame]:
     found, sites = data.occurrences, model.sites
     records = found.records.drop(columns=["subfamily", "family", "order"])
     records["certainty"] = records["certainty"].astype(float).round(6)
-    abundances, ranges = ecology.relative_abundances(paper, found, sites), sites.age_ranges()
+    abundances, judged = (
+        ecology.relative_abundances(paper, found, sites),
+        model.judge_records(sites),
+    )
     by_outcome = records.groupby(["outcome", "reason"], observed=True)
     tables = {
-        "missing_taxa": findings.missing_taxa(model, found, leading),
-        "suspicious_records": findings.suspicious_records(model, found),
+        "missing_taxa": findings.missing_taxa(model, found, leading, guessing.beaten),
+        "suspicious_records": findings.suspicious_records(model, found, judged),
         "indeterminate_records": indeterminate.suggest_taxa(model, data.selected),
         "relative_abundances": abundances,
         "example_abundances": abundances[abundances["site"].isin(shown_sites)],
         "companionship": ecology.companionship(paper, sites, found.taxa),
-        "taxa": pd.DataFrame(
-            {
-                "taxon": found.taxa,
-                "sites": sites.occupancy,
-                "max_age_ma": ranges[:, 0],
-                "min_age_ma": ranges[:, 1],
-            }
-        ),
+        "taxa": findings.ranges(model, judged["suspicious"].to_numpy()),
         "records": records,
         "record_counts": by_outcome.size().reset_index(name="records"),
     }
     if np.isfinite(sites.ages).any():
         tables["through_time"] = ecology.through_time(model, paper)
     return tables
-
-
-def _shown_sites(found: Occurrences, settings: Settings) -> list[str]:
-    """Find the sites to show, by id or name. By default it is the richest."""
-    names = [*found.sites["name"], *found.sites.index]
-    ids = dict(zip(map(str.casefold, names), [*found.sites.index] * 2, strict=True))
-    for name in settings.show_sites:
-        if name.casefold() not in ids:
-            raise PaleomlError(f"show_sites: there is no site {name!r}. {suggestion(name, names)}")
-    richest = found.sites.index[np.diff(found.certainty.indptr).argmax()]
-    return [ids[name.casefold()] for name in settings.show_sites] or [richest]
-
-
-def _shown_taxa(found: Occurrences, settings: Settings) -> list[str]:
-    """Find the taxa to draw. By default it is the commonest."""
-    shown = []
-    for name, taxon in zip(
-        settings.show_taxa, match_names(settings.show_taxa, found.taxa), strict=True
-    ):
-        if taxon is None:
-            raise PaleomlError(
-                f"show_taxa: there is no taxon {name!r}. {suggestion(name, found.taxa)}"
-            )
-        shown.append(taxon)
-    return list(dict.fromkeys(shown)) or [found.taxa[np.bincount(found.certainty.indices).argmax()]]

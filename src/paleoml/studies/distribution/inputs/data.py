@@ -8,8 +8,9 @@ import pandas as pd
 from paleoml.errors import PaleomlError, suggestion
 from paleoml.io.occurrences.reader import Occurrences, read_occurrences
 from paleoml.io.tables.sheets import column_key
-from paleoml.studies.distribution.assemblages import Assemblages
+from paleoml.io.values.names import match_names
 from paleoml.studies.distribution.config import Inputs
+from paleoml.studies.distribution.methods.assemblages import Assemblages, coarsened
 
 
 @dataclass
@@ -41,9 +42,33 @@ def load(inputs: Inputs) -> Data:
 def assemblages_of(occurrences: Occurrences) -> Assemblages:
     """Give the matrix with its sites' positions and ages, as the models take it."""
     sites = occurrences.sites
-    return Assemblages.of(
-        occurrences.certainty, sites[["lon", "lat"]], sites[["max_age", "min_age"]]
+    lonlat = coarsened(sites[["lon", "lat"]].to_numpy())
+    return Assemblages.of(occurrences.certainty, lonlat, sites[["max_age", "min_age"]])
+
+
+def find_sites(found: Occurrences, names: list[str], option: str) -> list[int]:
+    """Give the positions of the sites with these ids or names."""
+    labels = pd.concat(
+        [found.sites.index.to_series(), found.sites["name"], found.sites["locality"]]
     )
+    positions: list[int] = []
+    for name in names:
+        matches = np.flatnonzero(labels.str.casefold() == name.casefold())
+        if not len(matches):
+            hint = suggestion(name, labels)
+            raise PaleomlError(f"{option}: {found.file} has no site {name!r}. {hint}")
+        positions += (matches % len(found.sites)).tolist()
+    return list(dict.fromkeys(positions))
+
+
+def find_taxa(taxa: list[str], names: list[str], option: str) -> list[int]:
+    """Give the positions of these taxa."""
+    positions = []
+    for name, taxon in zip(names, match_names(names, taxa), strict=True):
+        if taxon is None:
+            raise PaleomlError(f"{option}: there is no taxon {name!r}. {suggestion(name, taxa)}")
+        positions.append(taxa.index(taxon))
+    return list(dict.fromkeys(positions))
 
 
 def _within(values: pd.Series, low: float | None, high: float | None) -> np.ndarray:

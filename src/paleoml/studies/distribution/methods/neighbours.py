@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from paleoml.bundle.storage import storable
 from paleoml.modelling.spatial import unit_vectors
-from paleoml.studies.distribution.assemblages import Assemblages
+from paleoml.studies.distribution.methods.assemblages import Assemblages
 
 _NEAR_SHARE = 0.1
 _FAUNA_AXES = 8

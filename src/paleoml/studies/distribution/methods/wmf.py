@@ -8,12 +8,13 @@ from scipy import linalg, sparse
 
 from paleoml.bundle.storage import storable
 from paleoml.errors import PaleomlError
-from paleoml.studies.distribution.assemblages import Assemblages
+from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.recommender import Recommender
 
 
 @storable("distribution.wmf")
-class WeightedFactorisation:
-    r"""Factorise the occurrences by alternating least squares (Hu, Koren and Volinsky 2008).
+class WeightedFactorisation(Recommender):
+    r"""Factorise the occurrences by alternating least squares.
 
     With certainties :math:`d`, it minimises
     :math:`\sum (1 + \alpha d_{st}) ([d_{st} > 0] - x_s^T y_t)^2 + \lambda (|X|^2 + |Y|^2)`.
@@ -24,11 +25,21 @@ class WeightedFactorisation:
         How much more a presence weighs than an absence.
     factors, regularization
         The paper's :math:`k` and :math:`\lambda`.
+    iterations, seed
+        The number of sweeps, and the seed of the random start.
+
+    References
+    ----------
+    Hu, Y., Koren, Y. and Volinsky, C. (2008). Collaborative filtering for implicit feedback
+    datasets. IEEE ICDM, 263-272.
+
+    Žliobaitė, I. (2021). Recommender systems meet species distribution modelling. CEUR Workshop
+    Proceedings 2955.
 
     Examples
     --------
-    >>> sites = Assemblages.of([[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 1]])
-    >>> scores = WeightedFactorisation(factors=2, regularization=1).fit(sites).predict(sites)
+    >>> finds = [[1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 1]]
+    >>> scores = WeightedFactorisation(factors=2, regularization=1).fit_transform(finds)
     >>> bool(scores[1, 1] > scores[1, 2])
     True
     """
@@ -47,27 +58,23 @@ class WeightedFactorisation:
         self.iterations = iterations
         self.seed = seed
 
-    def fit(self, sites: Assemblages, start: "WeightedFactorisation | None" = None) -> Self:
-        """Fit from random factors, or carry on from those of `start`."""
+    def _fit(self, sites: Assemblages) -> None:
+        normal = np.random.default_rng(self.seed).standard_normal
+        start = normal((sites.n_taxa, self.factors), dtype=np.float32)
+        self.resume(sites, start, self.iterations)
+
+    def resume(self, sites: Assemblages, taxon_factors: np.ndarray, sweeps: int) -> Self:
+        """Fit by carrying on from these factors of the taxa."""
         from implicit.cpu.als import AlternatingLeastSquares
 
-        if self.factors > min(sites.certainty.shape):
-            raise PaleomlError(
-                f"{self.factors} factors are more than the {len(sites)} sites or the "
-                f"{sites.n_taxa} taxa."
-            )
-        if start is None:
-            normal = np.random.default_rng(self.seed).standard_normal
-            self.taxon_factors_ = normal((sites.n_taxa, self.factors), dtype=np.float32)
-        else:
-            self.taxon_factors_ = start.taxon_factors_.copy()
+        self.taxon_factors_ = taxon_factors.copy()
         self.site_factors_ = np.zeros((len(sites), self.factors), dtype=np.float32)
         by_site = sparse.csr_matrix(sites.certainty, copy=True)
         by_site.data = 1 + np.float32(self.alpha) * by_site.data
         by_taxon = by_site.T.tocsr()
         solve = AlternatingLeastSquares(use_cg=False).solver
         try:
-            for _ in range(self.iterations):
+            for _ in range(sweeps):
                 solve(by_site, self.site_factors_, self.taxon_factors_, self.regularization, 1)
                 solve(by_taxon, self.taxon_factors_, self.site_factors_, self.regularization, 1)
         except ValueError as error:
@@ -76,8 +83,8 @@ class WeightedFactorisation:
             raise PaleomlError("The factors overflowed. Lower alpha.")
         return self
 
-    def predict(self, sites: Assemblages) -> np.ndarray:
-        """Score sites by taxa. A new site's factors are solved for, with the taxa's held still."""
+    def _score(self, sites: Assemblages) -> np.ndarray:
+        """A new site's factors are solved for, with the taxa's held still."""
         factors = self.site_factors_[sites.own]
         if (new := sites.own < 0).any():
             factors[new] = self._fold_in(sites.certainty[new])

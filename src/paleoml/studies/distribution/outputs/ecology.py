@@ -6,7 +6,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from paleoml.io.occurrences.reader import Occurrences
-from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages
+from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.recommender import PRESENT_SCORE
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.findings import cell_labels
@@ -84,7 +85,7 @@ def through_time(model: DistributionModel, paper: WeightedFactorisation) -> pd.D
     tables = []
     for _, ages in middle.groupby(bins):
         sites = model.sites[ages.index.to_numpy()]
-        scores = model.recommender.predict(sites[sites.sample(_SCORED_PER_BIN, 0)])
+        scores = model.recommender.transform(sites[sites.sample(_SCORED_PER_BIN, 0)])
         columns = {
             "taxon": model.taxa,
             "mean_age_ma": ages.mean(),

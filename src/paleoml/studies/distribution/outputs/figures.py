@@ -6,23 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from paleoml.core.results import Result
 from paleoml.report import plots
-from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, new_figure
+from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, SKY, Plate, italicise, new_figure
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.ecology import companionship_tree
 
 _MOST_SITES, _MOST_TAXA, _MOST_LEAVES, _MOST_MAPPED = 600, 130, 60, 1_500
-_MOST_TICKS = 20
+_MOST_TICKS, _MOST_RANGES, _MOST_PANELS, _BARS = 20, 50, 12, 8
 
 
 def draw(result: Result) -> Iterator[Plate]:
-    """Draw the matrix, the chosen taxa, companionship, the grid and the calibration."""
+    """Draw the ranges, the matrix, the chosen taxa, companionship, the grid and the calibration."""
+    yield from _range_chart(result)
     yield _completed_matrix(result.model)
-    for number, taxon in enumerate(result.drawing["taxa"], 1):
-        yield from _taxon(result, taxon, number)
+    for number, column in enumerate(result.drawing["taxa"], 1):
+        yield from _taxon(result, result.model.taxa[column], number)
     yield _tree(result)
     yield from _grid(result)
     yield _reliability(result.drawing["reliability"])
@@ -32,10 +34,88 @@ def _commonest(model: DistributionModel, most: int) -> np.ndarray:
     return np.sort(np.argsort(-model.sites.occupancy, kind="stable")[:most])
 
 
+def missing_at_sites(answers: pd.DataFrame) -> Iterator[Plate]:
+    """Draw the likeliest unrecorded taxa of the first few sites of a prediction."""
+    unrecorded = answers[~answers["observed"]].dropna(subset="probability")
+    sites = unrecorded["site"].unique()[:_MOST_PANELS]
+    if not len(sites):
+        return
+    n_columns = min(len(sites), 3)
+    n_rows = -(-len(sites) // n_columns)
+    figure, panels = new_figure(
+        n_rows, n_columns, (3.2 * n_columns, 0.5 + 2.1 * n_rows), squeeze=False
+    )
+    for axes, site in zip(panels.flat, sites, strict=False):
+        best = unrecorded[unrecorded["site"] == site].nlargest(_BARS, "score")[::-1]
+        colours = np.where(best["recommended"], ORANGE, GREY)
+        axes.barh(best["taxon"].str[:30], best["probability"], color=colours)
+        axes.set(title=site[:40], xlim=(0, 1), xlabel="Probability of being recorded")
+        italicise(axes.get_yticklabels())
+    for axes in panels.flat[len(sites) :]:
+        axes.remove()
+    key = [Patch(color=ORANGE, label="Recommended"), Patch(color=GREY, label="Not recommended")]
+    figure.legend(handles=key, loc="outside upper center", ncols=2)
+    caption = "The likeliest unrecorded taxa at each site."
+    if len(sites) < unrecorded["site"].nunique():
+        caption += f" These are the first {len(sites)} sites: --site chooses others."
+    yield Plate("missing_taxa", caption, figure)
+
+
+def _range_chart(result: Result) -> Iterator[Plate]:
+    model, taxa = result.model, result.tables["taxa"].dropna(subset="max_age_ma")
+    if taxa.empty:
+        return
+    shown = taxa.index.isin(result.drawing["taxa"]) | (
+        taxa["sites"].rank(method="first", ascending=False) <= _MOST_RANGES
+    )
+    some = taxa[shown].sort_values(["max_age_ma_without_suspicious", "min_age_ma"], ascending=False)
+    line = pd.Series(np.arange(len(some)), some.index)
+    figure, (axes, below) = new_figure(
+        2, 1, (8, 2.2 + 0.15 * len(some)), sharex=True, height_ratios=[0.15 * len(some) + 0.3, 0.6]
+    )
+    for names, style in (
+        (("oldest_plausible_ma", "youngest_plausible_ma"), {"color": SKY, "lw": 1.5}),
+        (("max_age_ma", "min_age_ma"), {"color": BLUE, "lw": 4}),
+    ):
+        axes.hlines(line, *(some[f"{name}_without_suspicious"] for name in names), **style)
+    rows, columns = model.sites.cells
+    ages, suspicious = model.sites.ages.mean(axis=1), model.judge_records(model.sites)["suspicious"]
+    records = pd.DataFrame({"age": ages[rows], "line": line.reindex(columns).to_numpy()})
+    usual, odd = records[~suspicious].drop_duplicates(), records[suspicious]
+    axes.scatter(
+        usual["age"], usual["line"], marker="|", s=9, lw=0.5, c="white", zorder=3, rasterized=True
+    )
+    axes.scatter(odd["age"], odd["line"], marker="x", s=18, lw=1, color=RED, zorder=4)
+    axes.set_yticks(line, some["taxon"].str[:40], size=8)
+    axes.set_ylim(len(some), -1)
+    axes.tick_params(axis="y", length=0)
+    italicise(axes.get_yticklabels())
+    dated = np.isfinite(ages)
+    below.hist(ages[dated], 40, weights=model.sites.richness[dated], color=GREY)
+    oldest, youngest = taxa["max_age_ma"].max(), taxa["min_age_ma"].min()
+    margin = 0.15 * (oldest - youngest) or 0.1 * oldest or 1
+    below.set(
+        xlabel="Age (Ma)", ylabel="Records", xlim=(oldest + margin, max(youngest - margin, 0))
+    )
+    key = [
+        Line2D([], [], color=BLUE, lw=4, label="Recorded range"),
+        Line2D([], [], color=SKY, lw=1.5, label="Plausible range (95% at each end)"),
+        Line2D([], [], color=RED, marker="x", ls="", label="Suspicious record"),
+    ]
+    figure.legend(handles=key, loc="outside upper center", ncols=3)
+    caption = (
+        "Recorded and plausible ranges, both without the suspicious records. White ticks are "
+        "finds. A bound is long where the ages beyond it are poorly sampled, as shown below."
+    )
+    if len(some) < len(taxa):
+        caption += f" These are the commonest {len(some)} of the {len(taxa)} dated taxa."
+    yield Plate("range_chart", caption, figure)
+
+
 def _completed_matrix(model: DistributionModel) -> Plate:
     sites, columns = model.sites[model.sites.sample(_MOST_SITES, 0)], _commonest(model, _MOST_TAXA)
     recorded = sites.presence[:, columns].toarray()
-    added = model.recommender.predict(sites)[:, columns] >= model.threshold
+    added = model.recommender.transform(sites)[:, columns] >= model.threshold
     ages = sites.ages.mean(axis=1)
     dated = np.isfinite(ages).any()
     rows = np.argsort(-ages if dated else _first_axis(recorded), kind="stable")
@@ -61,6 +141,7 @@ def _completed_matrix(model: DistributionModel) -> Plate:
         "Sites, oldest first (middle age, Ma)" if dated else "Sites, in order of likeness"
     )
     axes.tick_params(axis="y", length=0)
+    italicise(axes.get_yticklabels())
     key = [Patch(color=BLUE, label="Recorded"), Patch(color=ORANGE, label="Recommended")]
     figure.legend(handles=key, loc="outside upper center", ncols=2)
     caption = "The records, completed with the recommended taxa."
@@ -80,7 +161,7 @@ def _taxon(result: Result, taxon: str, number: int) -> Iterator[Plate]:
     if not panels:
         return
     figure, axes = new_figure(1, panels, size_in=(5 * panels, 3.8), squeeze=False)
-    figure.suptitle(taxon)
+    italicise([figure.suptitle(taxon)])
     captions = []
     if mapped:
         _taxon_map(axes[0, 0], model, model.taxa.index(taxon))
@@ -95,7 +176,7 @@ def _taxon_map(axes: Any, model: DistributionModel, column: int) -> None:
     recorded = model.sites.presence[:, [column]].toarray().ravel() > 0
     others = model.sites[~recorded]
     others = others[others.sample(_MOST_MAPPED, 0)]
-    scores = [model.recommender.predict(others[block])[:, column] for block in others.blocks()]
+    scores = [model.recommender.transform(others[block])[:, column] for block in others.blocks()]
     chance = model.calibration(np.concatenate([[], *scores]))
     order = np.argsort(chance, kind="stable")
     marks = axes.scatter(
@@ -159,11 +240,11 @@ def _grid(result: Result) -> Iterator[Plate]:
         if step == 1 and len(table) <= 10:
             middle = (table.min(axis=None) + table.max(axis=None)) / 2
             for (row, column), value in np.ndenumerate(table.to_numpy()):
-                text, colour = (
-                    f"{value:.2f}" * bool(np.isfinite(value)),
-                    "white" if value < middle else BLACK,
-                )
-                axes.text(column, row, text, ha="center", va="center", size=7, color=colour)
+                if np.isfinite(value):
+                    colour = "white" if value < middle else BLACK
+                    axes.text(
+                        column, row, f"{value:.2f}", ha="center", va="center", size=7, c=colour
+                    )
     caption = (
         "The wmf grid: recall of hidden occurrences, and the taxa that each cell would add, which "
         "the carrying-capacity rule limits. trials.csv has the paper's eleven measures."

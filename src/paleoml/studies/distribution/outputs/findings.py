@@ -1,4 +1,4 @@
-"""The tables about single records: what is probably missing, and what looks wrong."""
+"""The main tables: what is probably missing, what looks wrong, and the ranges."""
 
 from functools import partial
 
@@ -7,17 +7,16 @@ import pandas as pd
 
 from paleoml.core import parallel
 from paleoml.io.occurrences.reader import Occurrences
-from paleoml.studies.distribution.assemblages import (
-    PRESENT_SCORE,
-    Assemblages,
-    Recommender,
-    outside_range,
-)
+from paleoml.modelling.guessing import NO_BETTER
+from paleoml.studies.distribution.methods.assemblages import Assemblages, outside_range
+from paleoml.studies.distribution.methods.ranges import plausible_ranges
+from paleoml.studies.distribution.methods.recommender import PRESENT_SCORE, Recommender
 from paleoml.studies.distribution.model import (
     MIN_SITES_TO_JUDGE,
     DistributionModel,
     best_unrecorded,
 )
+from paleoml.studies.distribution.predict import unrecorded_answers
 
 _LISTED_PER_SITE = 3
 
@@ -31,7 +30,7 @@ def leading_absences(recommender: Recommender, sites: Assemblages) -> pd.DataFra
 
 def _leading_in_block(recommender: Recommender, sites: Assemblages, block: slice) -> pd.DataFrame:
     some = sites[block]
-    scores = recommender.predict(some)
+    scores = recommender.transform(some)
     wanted = best_unrecorded(scores, some, _LISTED_PER_SITE) | (scores >= PRESENT_SCORE)
     wanted[some.cells] = False
     rows, columns = np.nonzero(wanted)
@@ -61,41 +60,69 @@ def cell_labels(found: Occurrences, rows: np.ndarray, columns: np.ndarray) -> pd
 
 
 def missing_taxa(
-    model: DistributionModel, found: Occurrences, leading: pd.DataFrame
+    model: DistributionModel, found: Occurrences, leading: pd.DataFrame, beats_guessing: bool
 ) -> pd.DataFrame:
     """Rank the unrecorded taxa that were most probably there."""
     rows, columns, scores = (leading[name].to_numpy() for name in ("row", "column", "score"))
-    return cell_labels(found, rows, columns).assign(
-        score=scores,
-        probability=model.calibration(scores),
-        recommended=scores >= model.threshold,
-        outside_age_range=model.outside_age_range(model.sites, rows, columns),
-        found_with=model.companions(model.sites, rows, columns),
-    )
+    answers = unrecorded_answers(model, model.sites, rows, columns, scores, model.sites.richness)
+    if not beats_guessing:
+        answers = answers.assign(status="uncertain", reason=NO_BETTER)
+    table = pd.concat([cell_labels(found, rows, columns).assign(score=scores), answers], axis=1)
+    table.insert(len(table.columns) - 2, "found_with", model.companions(model.sites, rows, columns))
+    return table
 
 
-def suspicious_records(model: DistributionModel, found: Occurrences) -> pd.DataFrame:
-    """Rank the records from least to most expected. Taxa with too few sites cannot be judged."""
+def suspicious_records(
+    model: DistributionModel, found: Occurrences, judged: pd.DataFrame
+) -> pd.DataFrame:
+    """Rank the records from the most unusual. Taxa with too few sites cannot be judged."""
     sites = model.sites
     rows, columns = sites.cells
-    table = pd.concat(
-        [cell_labels(found, rows, columns), model.judge_records(sites)], axis=1
-    ).assign(
-        outside_others_ages=outside_range(sites.ages[rows], _ranges_of_others(sites)),
+    others = judged[["others_max_age_ma", "others_min_age_ma"]].to_numpy()
+    table = cell_labels(found, rows, columns).assign(
+        suspicious=judged["suspicious"],
+        cause=judged["cause"],
+        reason=_evidence(judged, sites.ages[rows]),
+        probability=judged["probability"],
+        hidden_score=judged["hidden_score"],
+        outside_others_ages=outside_range(sites.ages[rows], others),
         certainty=sites.certainty.data.astype(float).round(6),
         taxon_sites=sites.occupancy[columns],
         row=found.first_rows,
     )
-    table = table[table["taxon_sites"] >= MIN_SITES_TO_JUDGE]
-    return table.sort_values("hidden_score", kind="stable", ignore_index=True)
+    order = np.lexsort((judged["hidden_score"], -judged["unusualness"], ~judged["suspicious"]))
+    table = table.iloc[order]
+    return table[table["taxon_sites"] >= MIN_SITES_TO_JUDGE].reset_index(drop=True)
 
 
-def _ranges_of_others(sites: Assemblages) -> np.ndarray:
-    """Give, for each occurrence, its taxon's age range without it."""
-    rows, columns = sites.cells
-    ranges = sites.age_ranges()[columns]
-    for end, sign in enumerate((1, -1)):
-        ages = pd.Series(sign * sites.ages[rows, end])
-        extreme = (ages.groupby(columns).rank(method="first", ascending=False) == 1).to_numpy()
-        ranges[extreme, end] = sites.without(extreme).age_ranges()[columns[extreme], end]
-    return ranges
+def _evidence(judged: pd.DataFrame, ages: np.ndarray) -> list[str]:
+    """Say in figures why each suspicious record is so."""
+    reasons = [""] * len(judged)
+    for at, record in judged[judged["suspicious"]].to_dict("index").items():
+        parts = []
+        if "age" in record["cause"]:
+            parts.append(
+                f"its age is {_span(*ages[at])}, and the taxon's other records lie in "
+                f"{_span(record['others_max_age_ma'], record['others_min_age_ma'])}"
+            )
+        if "place" in record["cause"]:
+            distance = round(record["nearest_other_km"], -1)
+            parts.append(f"its place is {distance:,.0f} km from the taxon's nearest other record")
+        reasons[at] = "; ".join(parts) or "the taxon is seldom found with this fauna"
+    return reasons
+
+
+def _span(oldest: float, youngest: float) -> str:
+    return f"{oldest:.3g} Ma" if oldest == youngest else f"{oldest:.3g}–{youngest:.3g} Ma"
+
+
+def ranges(model: DistributionModel, suspicious: np.ndarray) -> pd.DataFrame:
+    """Give each taxon's recorded and plausible range, with its suspicious records and without."""
+    sites, trusted = model.sites, model.sites.without(suspicious)
+    table = pd.DataFrame({"taxon": model.taxa, "sites": sites.occupancy})
+    table[["max_age_ma", "min_age_ma"]] = sites.age_ranges()
+    table[["oldest_plausible_ma", "youngest_plausible_ma"]] = model.outliers.bounds
+    names = [f"{name}_without_suspicious" for name in table.columns[2:]]
+    table["suspicious_records"] = sites.occupancy - trusted.occupancy
+    table[names] = np.hstack([trusted.age_ranges(), plausible_ranges(trusted)])
+    return table

@@ -8,8 +8,9 @@ import pandas as pd
 from paleoml.io.occurrences.columns import HIGHER_RANKS
 from paleoml.io.occurrences.reader import UNIDENTIFIED, Occurrences
 from paleoml.io.values.names import parse_name
-from paleoml.studies.distribution.assemblages import Assemblages, Recommender
 from paleoml.studies.distribution.inputs.data import assemblages_of
+from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.recommender import Recommender
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.findings import cell_labels
 
@@ -40,7 +41,7 @@ def _best_members(
 ) -> Iterator[tuple[int, int, float, bool]]:
     """Yield the record, taxon, score and presence of each suggestion, given a site per record."""
     for block in sites.blocks():
-        scores, recorded = recommender.predict(sites[block]), sites[block].presence.toarray() > 0
+        scores, recorded = recommender.transform(sites[block]), sites[block].presence.toarray() > 0
         for at, group in enumerate(groups[block]):
             for column in group[np.argsort(-scores[at, group], kind="stable")[:_SUGGESTIONS]]:
                 yield block.start + at, column, scores[at, column], recorded[at, column]

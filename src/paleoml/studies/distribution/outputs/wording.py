@@ -6,28 +6,64 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from paleoml.core.results import Summary
 from paleoml.io.occurrences.reader import Occurrences
-from paleoml.studies.distribution.assemblages import PRESENT_SCORE, Assemblages
+from paleoml.modelling.cells import Cell
+from paleoml.studies.distribution import predict
 from paleoml.studies.distribution.config import Settings
+from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.ranking import RARE_SITES, TOP, scored_sites
+from paleoml.studies.distribution.methods.recommender import PRESENT_SCORE
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.paper import Truths
-from paleoml.studies.distribution.ranking import TOP, Folds
-from paleoml.studies.distribution.selection import Cell, Outcome, is_thinned
+from paleoml.studies.distribution.search import Comparison, is_thinned
 
 CAPTIONS = {
-    "missing_taxa": "Unrecorded taxa, most probable first. found_with names the site's taxa that "
-    "most often come with the taxon: '12 of 30 sites' means that 12 of their 30 sites have it.",
-    "suspicious_records": "Records, least expected first, each judged by a model that had not "
-    "seen it. A low probability is a reason to look at the specimen again, not a verdict.",
+    "missing_taxa": "Unrecorded taxa, most probable first. 'Often found with' names the site's "
+    "taxa that most often come with the taxon: '12 of 30 sites' means that 12 of their 30 sites "
+    "have it.",
+    "taxa": "Each taxon's recorded range, and how far beyond it the taxon may have lived in the "
+    "sampled region. Each plausible age is a one-sided 95% bound. Past the table's own ages it "
+    "rests only on how long its taxa typically last.",
+    "suspicious_records": "Records, the most unusual first, each judged without itself. A "
+    "suspicious one is a reason to look at the specimen again, not a verdict.",
     "indeterminate_records": "The likeliest members of the group, for records that stop above "
     "the rank in use.",
     "example_abundances": "Relative abundances, from how far the factorisation's scores exceed "
     "0.5. They are a rough ordering, not counts.",
-    "comparison": "Each method on the hidden occurrences. auc_in_range compares them only with "
-    "absences inside the taxon's age range, where knowing the ages gives nothing away.",
+    "comparison": "Each method on the hidden occurrences. 'AUC within range' compares them only "
+    "with absences inside the taxon's age range, where knowing the ages gives nothing away.",
     "record_counts": "What became of every row of the table (every filled cell, if it is wide). "
     "tables/records.csv has each one.",
+}
+_AGES = {
+    "max_age_ma": "Oldest record (Ma)",
+    "min_age_ma": "Youngest record (Ma)",
+    "oldest_plausible_ma": "Oldest plausible (Ma, 95%)",
+    "youngest_plausible_ma": "Youngest plausible (Ma, 95%)",
+}
+HEADINGS = {
+    **predict.HEADINGS,
+    **_AGES,
+    **{f"{name}_without_suspicious": f"{text}, less suspicious" for name, text in _AGES.items()},
+    "hidden_score": "Score while hidden",
+    "outside_others_ages": "Outside the other records' ages",
+    "taxon_sites": "Sites of the taxon",
+    "row": "Row of the file",
+    "recall_at_10": f"Share found in the top {TOP}",
+    "recall_at_range_ends": "The same, first and last occurrences",
+    "recall_of_rare_taxa": f"The same, taxa with {RARE_SITES} sites or fewer",
+    "auc_in_range": "AUC within range",
+}
+EXPLANATIONS = {
+    "auto": "Whichever method did best on other hidden occurrences.",
+    "context": "Weighs what the sites nearest in age, place and fauna record.",
+    "item-item": "Predicts each taxon from the site's other taxa.",
+    "wmf": "The paper's matrix factorisation, tuned so that it adds few taxa.",
+    "wmf-no-capacity-rule": "The same, tuned with no limit on the taxa that it adds.",
+    "wmf-untuned": "The same, with the settings of the paper's worked example.",
+    "commonest": "Names the commonest taxa at every site.",
 }
 
 _FEW_OCCURRENCES = 300
@@ -40,11 +76,58 @@ _DESCRIPTIONS = {
 }
 
 
-def protocol(folds: Folds, sites: Assemblages) -> str:
+def summary(
+    found: Occurrences, tables: dict[str, pd.DataFrame], metrics: dict[str, float]
+) -> Summary:
+    """Write the report's first screen."""
+    best, comparison = tables["missing_taxa"].iloc[0], tables["comparison"].set_index("role")
+    baseline = comparison.loc["baseline", "recall_at_10"]
+    is_dated = bool(tables["taxa"]["max_age_ma"].notna().any())
+    harder = {
+        "recall_at_range_ends": "first and last occurrences",
+        "recall_of_rare_taxa": "rare taxa",
+    }
+    shares = [
+        f"{metrics[name]:.0%} of {words}" for name, words in harder.items() if name in metrics
+    ]
+    caveat = "Real gaps are harder to find than records hidden at random"
+    caveat += f": the top {TOP} held {' and '.join(shares)}." if shares else "."
+    return Summary(
+        question=f"Which taxa are probably missing from each site, and which records look wrong? "
+        f"The evidence is {found.certainty.nnz:,} occurrences of {len(found.taxa):,} taxa at "
+        f"{len(found.sites):,} sites.",
+        finding=f"{metrics['recommended']:,} unrecorded occurrences are recommended. The likeliest "
+        f"gap is {best['taxon']} at {best.get('site_name', best['site'])}. "
+        f"{metrics['suspicious_records']:,} records deserve a second look.",
+        figure="range_chart" if is_dated else "completed_matrix",
+        performance=f"When records were hidden, {metrics['recall_at_10']:.0%} of them were among "
+        f"their site's {TOP} best suggestions. Naming the commonest taxa finds {baseline:.0%}.",
+        caveat=caveat,
+    )
+
+
+def promise(metrics: dict[str, float], level: float) -> list[str]:
+    """Say how the ``ok`` answers, and the recommendations, did on cells that were held out."""
+    said = ["No held-out answer was ok."]
+    if "ok_right" in metrics:
+        said = [
+            f"Of the held-out answers for unrecorded taxa, {metrics['ok_share']:.0%} were ok, and "
+            f"{metrics['ok_right']:.1%} of those were right. The promise is {level:.0%}."
+        ]
+    if "recommended_right" in metrics:
+        said.append(
+            f"Of the taxa that would be recommended, {metrics['recommended_right']:.0%} were in "
+            f"fact recorded there. A recommendation is ok only from a probability of {level:.0%}."
+        )
+    return said
+
+
+def protocol(n_folds: int, sites: Assemblages, seed: int) -> str:
     """Say how the scores were measured."""
-    sample = f" at {len(folds.rows):,} random sites" if len(folds.rows) < len(sites) else ""
+    n_scored = len(scored_sites(sites, seed))
+    sample = f" at {n_scored:,} random sites" if n_scored < len(sites) else ""
     return (
-        f"{folds.count} separate tenths of the occurrences were hidden in turn; the score is the "
+        f"{n_folds} separate tenths of the occurrences were hidden in turn; the score is the "
         f"share of them{sample} that ranked in the top {TOP} of their site's unrecorded taxa, with "
         "age ranges, fitting and every choice made without them."
     )
@@ -55,20 +138,24 @@ def methods_text(
 ) -> str:
     """Write a paragraph that a user could adapt for a paper."""
     parameters = ", ".join(f"{name} = {value:g}" for name, value in chosen.parameters.items())
+    method = _DESCRIPTIONS[chosen.method] + (f", with {parameters}" if parameters else "")
     return (
         f"We modelled {found.certainty.nnz:,} occurrences of {len(found.taxa):,} taxa at "
         f"{len(found.sites):,} sites as a recommendation problem (Žliobaitė 2021). We scored taxa "
-        f"by {_DESCRIPTIONS[chosen.method]}{f', with {parameters}' * bool(parameters)}. Candidates "
+        f"by {method}. Candidates "
         f"were compared by the mean of recall at {TOP} and reciprocal rank on hidden occurrences, "
         f"and additions were held within {settings.max_added_share:.0%} of the recorded "
         "occurrences. Scores were calibrated by isotonic regression on hidden occurrences. "
+        "Bounds on ranges follow Strauss and Sadler (1989), with recovery in proportion to the "
+        "richness of the sites of each age (Marshall 1997) and an exponential prior on durations. "
         "Relative abundances and companionship come from weighted matrix "
         f"factorisation with alpha = {paper.alpha:g}, k = {paper.factors} and lambda = "
         f"{paper.regularization:g}. References: Žliobaitė I. (2021), Recommender systems meet "
         "species distribution modelling, CEUR Workshop Proceedings 2955. Hu Y., Koren Y. and "
         "Volinsky C. (2008), Collaborative filtering for implicit feedback datasets, IEEE ICDM, "
         "263–272. Steck H. (2019), Embarrassingly shallow autoencoders for sparse data, WWW '19, "
-        "3251–3257."
+        "3251–3257. Strauss D. and Sadler P. M. (1989), Mathematical Geology 21, 411–427. "
+        "Marshall C. R. (1997), Paleobiology 23, 165–173."
     )
 
 
@@ -87,14 +174,15 @@ def counts(found: Occurrences, tables: dict[str, pd.DataFrame], truths: Truths) 
 
 
 def shown_metrics(
-    tables: dict[str, pd.DataFrame], outcomes: list[Outcome], settings: Settings
+    tables: dict[str, pd.DataFrame], comparison: Comparison, settings: Settings
 ) -> dict[str, float]:
     """Give the figures of the cells and of the first site that the settings single out."""
     metrics: dict[str, float] = {}
-    for outcome in outcomes:
-        if any(dict(cell) == outcome.cell.parameters for cell in settings.show_cells):
-            label = "_".join(f"{value:g}" for value in outcome.cell.parameters.values())
-            metrics |= {f"wmf_{label}_{name}": value for name, value in outcome.measures.items()}
+    for at, cell in enumerate(comparison.found.cells):
+        if cell.method == "wmf" and cell.parameters in map(dict, settings.show_cells):
+            label = "_".join(f"{value:g}" for value in cell.parameters.values())
+            measures = comparison.whole.loc[at].dropna()
+            metrics |= {f"wmf_{label}_{name}": value for name, value in measures.items()}
     if len(settings.show_sites) == 1:
         example = tables["example_abundances"]
         metrics |= dict(zip("example_score_" + example["taxon"], example["score"], strict=True))
@@ -102,10 +190,9 @@ def shown_metrics(
 
 
 def notes(
-    found: Occurrences,
     model: DistributionModel,
     truths: Truths,
-    outcomes: list[Outcome],
+    comparison: Comparison,
     settings: Settings,
 ) -> list[str]:
     """List what a reader must know."""
@@ -115,7 +202,7 @@ def notes(
             "No ages rule taxa out, so every absence stands in for a true negative in the paper's "
             "measures."
         )
-    if failed := [one.error for one in outcomes if one.error]:
+    if failed := list(comparison.errors.values()):
         said.append(f"{len(failed)} grid cells failed. The first: {failed[0]}")
     if is_thinned(settings, model.sites):
         said.append(

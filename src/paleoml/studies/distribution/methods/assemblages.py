@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
 from paleoml.bundle.storage import storable
 
-PRESENT_SCORE = 0.5
-"""The score from which a model calls a taxon present."""
 N_PARTS = 10
 """Occurrences are hidden a tenth at a time."""
 
 EMPTIED_WEIGHT = 0.01
 """The weight in learning of a site or taxon whose only record is hidden: no real one is empty."""
 
+# Dense scores of this size take 8 MB, and fit the processor's cache.
 _BLOCK_CELLS = 2_000_000
 _BLOCK_SITES = 1_000
 
@@ -81,6 +79,12 @@ class Assemblages:
         return np.bincount(self.certainty.indices, minlength=self.n_taxa)
 
     @property
+    def dated_occupancy(self) -> np.ndarray:
+        """Each taxon's number of dated sites."""
+        rows, columns = self.cells
+        return np.bincount(columns[np.isfinite(self.ages[rows, 0])], minlength=self.n_taxa)
+
+    @property
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and the column of each occurrence, in the matrix's order."""
         return np.repeat(np.arange(len(self)), self.richness), self.certainty.indices
@@ -91,10 +95,6 @@ class Assemblages:
         certainty.data[hidden] = 0
         certainty.eliminate_zeros()
         return replace(self, certainty=certainty)
-
-    def as_new(self) -> "Assemblages":
-        """Present the same sites as ones that the model has not seen."""
-        return replace(self, own=np.full(len(self), -1))
 
     def blocks(self) -> Iterator[slice]:
         """Cut the sites into runs whose dense scores are small."""
@@ -117,6 +117,23 @@ class Assemblages:
         np.fmin.at(ranges[1], columns, self.ages[rows, 1])
         return ranges.T
 
+    def middle_age_ranges(self) -> np.ndarray:
+        """Give each taxon the greatest and the least middle age of its sites."""
+        middle = self.ages.mean(axis=1, keepdims=True)
+        return replace(self, ages=middle.repeat(2, axis=1)).age_ranges()
+
+
+def coarsened(lonlat: np.ndarray) -> np.ndarray:
+    """Round positions to cells about 11 km wide, since localities are often protected by law.
+
+    >>> coarsened(np.array([[36.07512, -3.95123], [15.6267, 78.2232]])).round(1).tolist()
+    [[36.1, -4.0], [15.5, 78.2]]
+    """
+    lat = lonlat[:, 1].round(1)
+    # Meridians close in towards the poles.
+    step = np.maximum(np.round(1 / np.maximum(np.cos(np.radians(lat)), 0.01)), 1) / 10
+    return np.column_stack([(np.round(lonlat[:, 0] / step) * step).round(1), lat])
+
 
 def outside_range(ages: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     """Tell where a site's ages lie outside a taxon's range. The last axis is (maximum, minimum).
@@ -129,27 +146,3 @@ def outside_range(ages: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     oldest, youngest, first, last = ages[..., 0], ages[..., 1], ranges[..., 0], ranges[..., 1]
     touch = ((youngest == first) | (oldest == last)) & (oldest > youngest) & (first > last)
     return (youngest > first) | (oldest < last) | touch
-
-
-class Recommender(Protocol):
-    """A model that scores every taxon at any site."""
-
-    def fit(self, sites: Assemblages) -> Self:
-        """Learn from the sites, forgetting any earlier fit."""
-        ...
-
-    def predict(self, sites: Assemblages) -> np.ndarray:
-        """Score sites by taxa, densely. For many sites, go by `Assemblages.blocks`."""
-        ...
-
-
-def score_cells(
-    model: Recommender, sites: Assemblages, rows: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """Score some cells, whose rows are in order, without a dense matrix of all the sites."""
-    wanted, local = np.unique(rows, return_inverse=True)
-    sites, scores = sites[wanted], np.empty(len(rows), dtype=np.float32)
-    for block in sites.blocks():
-        run = slice(*np.searchsorted(local, [block.start, block.stop]))
-        scores[run] = model.predict(sites[block])[local[run] - block.start, columns[run]]
-    return scores

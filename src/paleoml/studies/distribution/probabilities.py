@@ -1,0 +1,85 @@
+"""Turn scores into probabilities, from the scores that records get while they are hidden."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from paleoml.core import parallel
+from paleoml.modelling.calibration import IsotonicCalibration
+from paleoml.studies.distribution.methods.assemblages import (
+    EMPTIED_WEIGHT,
+    N_PARTS,
+    Assemblages,
+    outside_range,
+)
+from paleoml.studies.distribution.methods.recommender import Recommender
+
+# Absences are nearly all of a table's cells, and a sample of this size stands for them well.
+_ABSENT_SITES = 1_000
+_ABSENCES_PER_PART = 50_000
+
+
+def score_while_hidden(model: Recommender, sites: Assemblages, seed: int) -> pd.DataFrame:
+    """Score each occurrence while its tenth is hidden, and a sample of the absences with it.
+
+    The result has ``row``, ``column``, ``score``, ``recorded``, ``outside_age_range``, and a
+    ``weight`` that makes the sample stand for all the absences.
+    """
+    task = partial(_score_part, model, sites, sites.parts(seed), seed)
+    cells = pd.concat(parallel.run(task, range(N_PARTS), "Judging each record", threads=True))
+    cells = cells.sort_values(["row", "column"], kind="stable", ignore_index=True)
+    n_absences = len(sites) * sites.n_taxa - sites.certainty.nnz
+    weights = np.where(cells["recorded"], 1, n_absences / (~cells["recorded"]).sum())
+    return cells.assign(weight=weights * np.where(cells.pop("emptied"), EMPTIED_WEIGHT, 1))
+
+
+def calibration_of(cells: pd.DataFrame) -> IsotonicCalibration:
+    """Fit the curve from a score to the chance that the taxon is recorded at such a site."""
+    return IsotonicCalibration.fit(
+        *(cells[one].to_numpy() for one in ("score", "recorded", "weight"))
+    )
+
+
+def unseen_probabilities(cells: pd.DataFrame) -> np.ndarray:
+    """Give odd sites their probabilities by a curve fitted to the even ones, and the reverse."""
+    odd, claimed = cells["row"].to_numpy() % 2 == 1, np.empty(len(cells))
+    for half in (odd, ~odd):
+        claimed[half] = calibration_of(cells[~half])(cells["score"].to_numpy()[half])
+    return claimed
+
+
+def reliability(cells: pd.DataFrame, claimed: np.ndarray) -> np.ndarray:
+    """Give the mean probability, share recorded and weight of ten bins of probability."""
+    bins = np.minimum(claimed * 10, 9).astype(int)
+    sums = np.array(
+        [np.bincount(bins, cells["weight"] * one) for one in (claimed, cells["recorded"], 1)]
+    )
+    sums = sums[:, sums[2] > 0]
+    return np.array([sums[0] / sums[2], sums[1] / sums[2], sums[2]])
+
+
+def _score_part(
+    model: Recommender, sites: Assemblages, parts: np.ndarray, seed: int, part: int
+) -> pd.DataFrame:
+    """Score one part's occurrences, and some absences."""
+    visible = sites.without(parts == part)
+    hidden = np.ravel_multi_index(sites.cells, sites.certainty.shape)[parts == part]
+    sample = sites.sample(_ABSENT_SITES, seed + part)
+    absent = np.flatnonzero(sites.presence[sample].toarray() == 0)
+    rng = np.random.default_rng([seed, part])
+    absent = rng.choice(absent, min(len(absent), _ABSENCES_PER_PART), replace=False)
+    absent = sample[absent // sites.n_taxa] * sites.n_taxa + absent % sites.n_taxa
+    cells = np.sort(np.append(hidden, absent))
+    rows, columns = np.divmod(cells, sites.n_taxa)
+    return pd.DataFrame(
+        {
+            "row": rows,
+            "column": columns,
+            "score": clone(model).fit(visible).score_cells(visible, rows, columns),
+            "recorded": np.isin(cells, hidden),
+            "outside_age_range": outside_range(sites.ages[rows], visible.age_ranges()[columns]),
+            "emptied": (visible.richness[rows] == 0) | (visible.occupancy[columns] == 0),
+        }
+    )
