@@ -3,6 +3,7 @@
 Each archive holds a bundle that was trained on simulated data, an input, and its answers.
 """
 
+import base64
 import re
 import tarfile
 from contextlib import chdir
@@ -64,10 +65,15 @@ def test_the_registered_model_answers_as_predict_does(stored, store, tmp_path, m
         paleoml.sync(folder)
     bundle, found = paleoml.load(folder), tmp_path / expected.name
     model = mlflow.pyfunc.load_model(f"models:/{bundle.manifest.study}-{bundle.name}@chosen")
-    if expected.suffix == ".tif":
-        answers = model.predict({"input": str(source), "out": str(found)})
+    if model.metadata.get_input_schema().input_names() == ["name", "content"]:
+        files = sorted(source.iterdir()) if source.is_dir() else [source]
+        request = pd.DataFrame([{"name": f.name, "content": f.read_bytes()} for f in files])
     else:
-        answers = model.predict({"input": str(source)})
+        request = pd.read_csv(source, keep_default_na=False, na_values=[""])
+    answers = model.predict(request)
+    if expected.suffix == ".tif":
+        found.write_bytes(base64.b64decode(answers["content"][0]))
+    else:
         write_csv(answers, found)
     assert set(answers) <= set(model.metadata.signature.outputs.input_names())
     assert_same_answers(found, expected)

@@ -111,9 +111,10 @@ def add(arguments: Namespace) -> None:
 
 def run(arguments: Namespace) -> None:
     """Run the pipeline."""
+    from paleoml.cli.main import main
     from paleoml.project.running import run_pipeline
 
-    run_pipeline(arguments.datasets)
+    run_pipeline(arguments.datasets, main)
 
 
 def report(arguments: Namespace) -> None:

@@ -16,17 +16,18 @@ from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.tables.reader import read_table
-from paleoml.io.tables.sheets import WORKBOOK_SUFFIXES
+from paleoml.io.tables.workbooks import R_SUFFIXES
 from paleoml.project import git
 from paleoml.project.guards import pointed_md5
 from paleoml.project.history import file_md5, folders_in, who_must_push
 from paleoml.project.layout import LOCK, PARAMS, Dataset, Project
+from paleoml.project.positions import WORKBOOK_SUFFIXES
 from paleoml.project.row_changes import row_changes
 from paleoml.project.versioning import NotPushed, fetch_file, fetch_listing, open_repo
 from paleoml.report.wording import metric_label, score_text
 from paleoml.tracking.pairing import FOLDS, Scored, setting_changes, verdict
 
-_TABLES = (".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES)
+_TABLES = (".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES, *R_SUFFIXES)
 
 
 @dataclass

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paleoml.bundle.reading import Bundle
-from paleoml.core.folders import replacing_file
 from paleoml.core.places import state_folder
 from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError
 from paleoml.project import versions
 from paleoml.project.layout import OVERVIEW, PARAMS, Dataset, Project
 from paleoml.project.stages import recorded_validation
-from paleoml.report.pages import render
+from paleoml.report.pages import write_project_pages
 from paleoml.validation.gate import data_hashes
 from paleoml.validation.outcome import ValidationReport
 
@@ -52,9 +51,7 @@ def entries(project: Project) -> list[Entry]:
 
 def write_overview(project: Project) -> Path:
     """Write the report from the bundles that are there."""
-    page = render("overview.html", entries=entries(project), studies=STUDIES)
-    with replacing_file(project.root / OVERVIEW) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_project_pages(entries(project), STUDIES, project.root / OVERVIEW.parent)
     return project.root / OVERVIEW
 
 

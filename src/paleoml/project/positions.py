@@ -9,7 +9,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from paleoml.io.tables.sheets import WORKBOOK_SUFFIXES
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".md", ".json", ".nex", ".nexus", ".tnt")
 _LANDMARKS = (".tps", ".nts", ".dta", ".fcsv", ".pts")
@@ -55,11 +55,13 @@ def _tells_position(line: str, of_landmarks: bool) -> bool:
 def _lines(file: Path) -> Iterator[str]:
     """Every row of every sheet, not only those that a study reads."""
     if file.suffix.lower() in WORKBOOK_SUFFIXES:
-        with CalamineWorkbook.from_path(file) as book:
+        with CalamineWorkbook.from_path(file, load_merged_cells=False) as book:
             for name in book.sheet_names:
                 for row in book.get_sheet_by_name(name).to_python():
                     yield ",".join(f'"{cell}"' for cell in row)
         return
-    with file.open(encoding="utf-8", errors="ignore") as text:
-        # Without its zeros, UTF-16 reads as the other encodings do.
-        yield from (line.replace("\0", "").strip() for line in text)
+    with file.open("rb") as lines:
+        for line in lines:
+            # Without its zeros, UTF-16 reads as the others do. A degree sign may be a lone byte.
+            text = line.replace(b"\0", b"").decode(errors="surrogateescape")
+            yield text.replace("\udcb0", "°").strip()

@@ -1,14 +1,18 @@
 """Run the pipeline on every data set that can be had, then report and log."""
 
 import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from dvc.exceptions import ReproductionError
 from dvc.repo import Repo
 from dvc.stage import PipelineStage
+from dvc.stage import run as dvc_run
+from dvc.stage.exceptions import StageCmdFailedError
 
 from paleoml.bundle.reading import Bundle
 from paleoml.core.study import STUDIES
@@ -22,11 +26,16 @@ from paleoml.project.overview import record_skipped
 from paleoml.project.versioning import NotPushed, fetch_files, open_repo
 from paleoml.tracking.runs import log_or_warn
 
+Command = Callable[[list[str]], int]
 
-def run_pipeline(names: Sequence[str] = ()) -> None:
+_INTERRUPTED = 130
+
+
+def run_pipeline(names: Sequence[str], run_command: Command) -> None:
     """Reproduce the named data sets, or all, with the stages that users added after them.
 
-    A data set that fails does not stop the others.
+    A data set that fails does not stop the others. `run_command` takes the words of a paleoml
+    command, and gives its exit status.
     """
     project = Project.find()
     guards.require_merged(project.root)
@@ -34,7 +43,7 @@ def run_pipeline(names: Sequence[str] = ()) -> None:
     chosen = _chosen(datasets, names)
     if upgrade_pipeline(project.root):
         print(UPGRADED, flush=True)
-    with open_repo(project.root) as repo, _stage_environment():
+    with open_repo(project.root) as repo, _stages_run_here(project.root, run_command):
         skipped = {each.model: reason for each in chosen if (reason := _obstacle(each))}
         refused = {each.model: reason for each in chosen if (reason := _danger(repo, each))}
         record_skipped(skipped | refused)
@@ -125,13 +134,33 @@ def _danger(repo: Repo, dataset: Dataset) -> str:
 
 
 @contextmanager
-def _stage_environment() -> Iterator[None]:
-    """The stages must find this Python, whether or not its environment is activated."""
-    path = os.environ["PATH"]
+def _stages_run_here(root: Path, run_command: Command) -> Iterator[None]:
+    """Run paleoml's stages in this process, which saves each some seconds of imports.
+
+    Other stages get this Python on their path, whether or not its environment is activated.
+    """
+    in_shell, path = dvc_run.cmd_run, os.environ["PATH"]
+    ours = "paleoml stage"
+    if Path(__file__).is_relative_to(root / "src"):
+        ours += "|python src/stage.py"
+
+    def run(stage: PipelineStage, **details: Any) -> None:
+        found = re.fullmatch(rf"(?:{ours}) ([\w -]+)", str(stage.cmd))
+        if not found or Path(stage.wdir) != root:
+            in_shell(stage, **details)
+            return
+        status = run_command(["stage", *found[1].split()])
+        sys.stdout.flush()
+        if status == _INTERRUPTED:
+            raise KeyboardInterrupt
+        if status:
+            raise StageCmdFailedError(stage.cmd, status)
+
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{path}"
     os.environ[guards.GUARDED_VARIABLE] = "1"
+    dvc_run.cmd_run = run
     try:
         yield
     finally:
-        os.environ["PATH"] = path
+        dvc_run.cmd_run, os.environ["PATH"] = in_shell, path
         del os.environ[guards.GUARDED_VARIABLE]

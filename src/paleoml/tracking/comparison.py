@@ -92,16 +92,6 @@ def headlines(runs: Sequence[TrackedRun]) -> pd.DataFrame:
     ]
 
 
-def differences(runs: Sequence[TrackedRun]) -> dict[str, pd.DataFrame]:
-    """For each study, the parameters that differ among its runs, with a column per run."""
-    tables = {}
-    for study, members in _by_study(runs):
-        table = pd.DataFrame({_named([run]): run.parameters for run in members}).fillna("")
-        varied = table[table.nunique(axis=1) > 1].sort_index()
-        tables[study] = varied.reset_index(names="parameter")
-    return tables
-
-
 def cautions(runs: Sequence[TrackedRun]) -> Iterator[str]:
     """Where runs of one study cannot be compared by score, and why."""
     for study, members in _by_study(runs):

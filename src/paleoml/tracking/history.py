@@ -17,6 +17,7 @@ from paleoml.project.history import bundles_in, held_bundles
 from paleoml.project.layout import LOCK
 from paleoml.tracking import provenance, tags
 from paleoml.tracking.comparison import TrackedRun
+from paleoml.tracking.models import BUNDLE_FOLDER
 from paleoml.tracking.store import open_store, store_name
 
 # Git's own shortest abbreviation.
@@ -65,7 +66,7 @@ def logged_bundle(run: TrackedRun) -> Iterator[Bundle]:
     with tempfile.TemporaryDirectory() as scratch:
         with open_store() as store:
             names = [each.path for each in store.client.list_artifacts(run.run_id)]
-            wanted = [f"model/data/bundle/{MANIFEST}", *({"folds.csv"} & set(names))]
+            wanted = [f"model/{BUNDLE_FOLDER}/{MANIFEST}", *({"folds.csv"} & set(names))]
             for name in wanted:
                 file = Path(store.client.download_artifacts(run.run_id, name, scratch))
                 file.replace(Path(scratch, file.name))

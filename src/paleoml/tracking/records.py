@@ -77,9 +77,9 @@ def estimator_record(
     summary = _summary(bundle.manifest, score) | {"folds": [round(v, 8) for v in score.folds]}
     labels = _shared_tags(bundle, "estimator") | {"method": name}
     labels[f"{tags.SCORE_PREFIX}0"] = json.dumps(summary)
-    metrics = {"score": [score.mean], "score_sd": [score.sd], "fold_score": score.folds}
+    metrics = _metrics({"score": [score.mean], "score_sd": [score.sd], "fold_score": score.folds})
     data = _training_data(bundle)
-    return Record(name[:200], labels, _parameters(parameters), _metrics(metrics), dataset=data)
+    return Record(name[:200], labels, _parameters(parameters), metrics, dataset=data)
 
 
 def evaluation_record(

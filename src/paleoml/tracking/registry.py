@@ -34,7 +34,7 @@ def register(
     model = _registered(store, study, bundle.name)
     source = f"{client.get_run(run_id).info.artifact_uri}/{artifact}"
     versions = _versions(store, model, run_id)
-    is_new = not versions or not versions[-1].source.endswith(f"/{artifact}")
+    is_new = not versions or not str(versions[-1].source).endswith(f"/{artifact}")
     if is_new:
         # A model that is logged again in a newer form is no newer for that.
         tags = {_TRAINED_AT: repr(_trained_at(versions[0]) if versions else trained_at)}

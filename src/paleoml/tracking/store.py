@@ -1,5 +1,6 @@
 """Open the MLflow store: SQLite in the project, or whatever ``MLFLOW_TRACKING_URI`` names."""
 
+import json
 import os
 import re
 import sqlite3
@@ -16,14 +17,15 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from paleoml.core.credentials import redact
-from paleoml.core.folders import replacing_file
 from paleoml.core.places import home, state_folder
 from paleoml.core.study import STUDIES
 from paleoml.errors import PaleomlError
 from paleoml.tracking import tags
+from paleoml.tracking.database import create_database, has_known_schema
 
 ARTIFACT_FOLDER = "mlruns"
 DATABASE = "mlflow.db"
+VIEW = "scores"
 
 _SQLITE = "sqlite:///"
 _PROBE_SECONDS = 4
@@ -38,8 +40,6 @@ _IN_EXPERIMENT = {
     "runs": "experiment_id = :experiment",
     "model_versions": "run_id IN (SELECT run_uuid FROM runs WHERE experiment_id = :experiment)",
 }
-# Alembic's revision in MLflow 3.19. Add a later one once the tests of tracking pass with it.
-_KNOWN_SCHEMAS = ("a8f7c2d654e9",)
 _OTHER_DATABASES = ("postgresql", "mysql", "mssql")
 _DRIVER_PACKAGES = {
     "psycopg": '"psycopg[binary]"',
@@ -47,8 +47,12 @@ _DRIVER_PACKAGES = {
     "MySQLdb": "mysqlclient",
 }
 _TRAINING = f"tags.`{tags.KIND}` = 'training' and attributes.status = 'FINISHED'"
-# Without this, MLflow's pages open an experiment on its traces, of which paleoml has none.
-_OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
+_COLUMNS = ("metrics.`score`", "metrics.`score_sd`", "metrics.`baseline`", "attributes.`User`")
+# Without these, MLflow's pages open an experiment on its traces, and show no metric of a run.
+_PAGE_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    f"mlflow.sharedViewState.{VIEW}": json.dumps({"selectedColumns": _COLUMNS}),
+}
 
 
 class TrackingError(PaleomlError):
@@ -68,14 +72,16 @@ class Store:
         experiment = self.client.get_experiment_by_name(study)
         if experiment is None:
             location = f"{self.artifacts}/{study}" if self.artifacts else None
-            return self.client.create_experiment(study, location, _OPENS_ON_RUNS)
+            return self.client.create_experiment(study, location, _PAGE_TAGS)
         if experiment.lifecycle_stage != "active":
             self.client.restore_experiment(experiment.experiment_id)
+        for name in _PAGE_TAGS.keys() - experiment.tags:
+            self.client.set_experiment_tag(experiment.experiment_id, name, _PAGE_TAGS[name])
         return experiment.experiment_id
 
     def known_database(self) -> Path | None:
         """The SQLite file, if its tables are the ones that paleoml's own SQL was written for."""
-        return self.database if self.database and _has_known_schema(self.database) else None
+        return self.database if self.database and has_known_schema(self.database) else None
 
     def trainings(self) -> list[Run]:
         """Every logged training, oldest first."""
@@ -125,7 +131,7 @@ def open_store() -> Iterator[Store]:
         with FileLock(lock):
             if database:
                 if not database.exists():
-                    _create_database(database)
+                    create_database(database, str(_artifact_root(uri, database)))
                 uri = f"{_SQLITE}{database}"
             elif uri.startswith("http"):
                 requests.get(f"{uri.rstrip('/')}/health", timeout=_PROBE_SECONDS, verify=_trust())
@@ -168,27 +174,13 @@ def _client(uri: str) -> MlflowClient:
         ) from None
 
 
-def _create_database(database: Path) -> None:
-    """MLflow cannot open a store whose creation was cut short, so it is made elsewhere first."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with replacing_file(database) as draft:
-        made = SqlAlchemyStore(f"{_SQLITE}{draft}", (database.parent / ARTIFACT_FOLDER).as_uri())
-        # Windows cannot rename a file that is open.
-        made.engine.dispose()
-
-
-def _has_known_schema(database: Path) -> bool:
-    with closing(sqlite3.connect(database, timeout=30)) as connection:
-        (version,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
-    return version in _KNOWN_SCHEMAS
-
-
 def _follow_move(store: Store, database: Path) -> None:
     """MLflow keeps absolute paths: point paleoml's own here if the store was moved or copied."""
     for study in STUDIES:
         experiment = store.client.get_experiment_by_name(study)
-        old, here = experiment.artifact_location if experiment else "", f"{store.artifacts}/{study}"
+        if experiment is None:
+            continue
+        old, here = experiment.artifact_location, f"{store.artifacts}/{study}"
         if old == here or not re.fullmatch(f"file:.*/{ARTIFACT_FOLDER}/{study}", old):
             continue
         # A store that others use counts as moved only if its artifacts came with it.
@@ -197,7 +189,7 @@ def _follow_move(store: Store, database: Path) -> None:
             continue
         if not store.client.search_runs([experiment.experiment_id], _TRAINING, max_results=1):
             continue
-        if not _has_known_schema(database):
+        if not has_known_schema(database):
             raise TrackingError(
                 f"{database} was moved, and this MLflow is too new for paleoml to correct its "
                 "paths. Move it back, or rename it and run 'paleoml sync --all'."

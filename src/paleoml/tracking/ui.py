@@ -8,12 +8,11 @@ import sys
 import tempfile
 import time
 import webbrowser
-from urllib.parse import urlencode
 
 import requests
 
 from paleoml.errors import PaleomlError
-from paleoml.tracking.store import Store, open_store, store_name, tracking_uri
+from paleoml.tracking.store import VIEW, Store, open_store, store_name, tracking_uri
 
 HOST = "127.0.0.1"
 
@@ -57,10 +56,9 @@ def _page_of_runs(store: Store) -> str:
     trainings = store.trainings()
     if not trainings:
         return ""
-    columns = ("attributes.`User`", "attributes.`Dataset`", "attributes.`Version`")
-    columns += ("metrics.`score`", "metrics.`score_sd`", "metrics.`baseline`", "tags.`method`")
-    query = urlencode({"selectedColumns": ",".join(columns)})
-    return f"/#/experiments/{trainings[-1].info.experiment_id}/runs?{query}"
+    experiment_id = store.experiment_id(trainings[-1].data.tags["study"])
+    query = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
+    return f"/#/experiments/{experiment_id}/runs?{query}"
 
 
 def _require_free(port: int) -> None:
