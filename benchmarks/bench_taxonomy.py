@@ -1,7 +1,6 @@
 """The taxonomy study's speed, beside plain scikit-learn, on simulated leaves."""
 
 import sys
-from functools import partial
 
 import joblib
 import numpy as np
@@ -19,15 +18,13 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from paleoml.core import parallel
-from paleoml.datasets.simulated.taxonomy import write
+from paleoml.datasets.simulated.taxonomy import simulate, write
+from paleoml.modelling.cells import grid_cells
 from paleoml.studies.taxonomy.config import PUBLISHED, Inputs, Settings
+from paleoml.studies.taxonomy.cross_validation import CrossValidation
 from paleoml.studies.taxonomy.inputs.data import load
-from paleoml.studies.taxonomy.inputs.ranks import encode_names
-from paleoml.studies.taxonomy.inputs.traits import count_states
-from paleoml.studies.taxonomy.sample import Sample
-from paleoml.studies.taxonomy.search import search, train_without
-from paleoml.studies.taxonomy.training import grid_cells
+from paleoml.studies.taxonomy.methods import extra_trees
+from paleoml.studies.taxonomy.train import as_sample
 
 # Trait selection is off on both sides: scikit-learn has no step that does it.
 SETTINGS = Settings(repeats=1, selection={"max_correlation": 1, "cumulative_importance": 1})
@@ -81,34 +78,46 @@ def plain_search(sample, folds):
     return np.transpose(scores)
 
 
-def our_search(sample):
-    found = search(sample, [c for c in grid_cells(SETTINGS) if c.method in PUBLISHED], SETTINGS)
-    tasks = [
-        (test, [found.choose(method, 0, fold) for method in PUBLISHED])
-        for fold, test in enumerate(found.tests)
-    ]
-    return found.tests, np.array(parallel.run(partial(outer_scores, sample), tasks))
-
-
-def outer_scores(sample, task):
-    test, cells = task
-    guesses = train_without(sample, test, SETTINGS).guesses(cells, sample.X[test])
-    return (guesses == sample.y[test]).mean(axis=(1, 2))
+def our_search(validation):
+    found = validation.search(grid_cells(SETTINGS.grid, PUBLISHED))
+    guesses = [validation.nested_guesses(found, method) for method in PUBLISHED]
+    return np.transpose([validation.accuracies(each, 0) for each in guesses])
 
 
 def time_search(bench, n_specimens):
     write(bench.folder, seed=1, scale=n_specimens / 80, n_species=20)
     data = load(Inputs(specimens=bench.folder / "specimens.csv", label="species"))
-    classes, y = encode_names(data.names)
-    sample = Sample(data.values, count_states(data.traits), y, [len(classes[0])], data.units)
+    sample = as_sample(data)[1]
+    columns = np.arange(sample.X.shape[1])
+    validation = CrossValidation(sample, np.unique(sample.y, axis=0), columns, data.ids, SETTINGS)
     # This first run also starts the workers, which both sides then use.
-    tests, scores = our_search(sample)
-    folds = sum(fold * np.isin(data.units, test) for fold, test in enumerate(tests))
+    scores = our_search(validation)
+    rows = np.arange(n_specimens)
+    folds = sum(at * np.isin(rows, fold.test) for at, fold in enumerate(validation.folds))
     gaps = []
-    ours = bench.call(lambda: our_search(sample))
+    ours = bench.call(lambda: our_search(validation))
     plain = bench.call(lambda: gaps.append(np.abs(scores - plain_search(sample, folds)).max()))
     note = f"largest difference in any fold's accuracy: {gaps[0]:.3f}"
     bench.record(f"taxonomy: nested search, {n_specimens} specimens", ours, plain, note)
+
+
+def time_trees(bench, n_specimens):
+    table = simulate(n_specimens=n_specimens)
+    X, y = table.select_dtypes("number").to_numpy(), pd.factorize(table["species"])[0]
+    ours = bench.call(lambda: extra_trees.grow(X, y, np.ones(len(y)), 100, 0))
+    plain = bench.call(lambda: ExtraTreesClassifier(100).fit(X, y))
+    bench.record(
+        f"taxonomy: 100 extra trees, {n_specimens} specimens", ours, plain, "one core each"
+    )
+
+
+def time_width(bench):
+    rng, taxa = np.random.default_rng(0), np.arange(200) % 5
+    for n_traits in (200, 1999):
+        table = pd.DataFrame(rng.normal(20, 1, (200, n_traits)) + taxa[:, None] / 3).round(2)
+        table = table.add_prefix("trait ").assign(species=np.array(list("ABCDE"))[taxa])
+        table.to_csv(bench.folder / "specimens.csv", index=False)
+        bench.record(f"taxonomy: train, {n_traits:,} traits", train(bench, f"wide-{n_traits}"))
 
 
 def save_plain_model(bench):
@@ -137,8 +146,11 @@ def time_predict(bench, name, file):
 
 
 def run(bench: Bench) -> None:
-    for n_specimens in (100, 800):
+    # Past 500 specimens paleoml fits fewer inner folds, so the work would not be the same.
+    for n_specimens in (100, 500):
         time_search(bench, n_specimens)
+        time_trees(bench, n_specimens)
+    time_width(bench)
     write(bench.folder)
     train(bench, "model")
     save_plain_model(bench)

@@ -1,8 +1,10 @@
 import pytest
 
 from paleoml.core import parallel
-from paleoml.studies.taxonomy.config import Inputs
+from paleoml.studies.taxonomy.config import Inputs, PredictOptions, Settings
 from paleoml.studies.taxonomy.inputs.data import load
+from paleoml.studies.taxonomy.predict import predict
+from paleoml.studies.taxonomy.train import train
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,3 +22,25 @@ def load_frame(tmp_path):
         return load(Inputs(specimens=tmp_path / "table.csv", label=label, **inputs))
 
     return loaded
+
+
+@pytest.fixture
+def trained(load_frame):
+    """Train quickly on a data frame, without writing a bundle."""
+
+    def result(frame, method="auto", **inputs):
+        settings = Settings(method=method, repeats=1, clustering={"bootstraps": 5})
+        return train(load_frame(frame, **inputs), settings)
+
+    return result
+
+
+@pytest.fixture
+def ask(tmp_path):
+    """A model's answers for a data frame."""
+
+    def answers(model, frame, **options):
+        frame.to_csv(tmp_path / "new.csv", index=False)
+        return predict(model, tmp_path / "new.csv", PredictOptions(**options)).table
+
+    return answers

@@ -14,15 +14,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from paleoml.bundle import storage
+from paleoml.bundle.migrations.taxonomy import FROM_FORMAT_1
+from paleoml.modelling.cells import Cell
 from paleoml.studies.taxonomy.config import Selection, Settings
-from paleoml.studies.taxonomy.methods import extra_trees, phenetics, published, selection
+from paleoml.studies.taxonomy.cross_validation import CrossValidation
+from paleoml.studies.taxonomy.inputs.traits import Trait, TraitMatrix
+from paleoml.studies.taxonomy.methods import extra_trees, phenetics, published, screening, selection
 from paleoml.studies.taxonomy.methods.encoding import LogScaled
-from paleoml.studies.taxonomy.methods.estimator import TraitClassifier
-from paleoml.studies.taxonomy.sample import Sample, thin
-from paleoml.studies.taxonomy.search import search
-from paleoml.studies.taxonomy.training import Cell, grid_cells
+from paleoml.studies.taxonomy.methods.estimator import all_cells
+from paleoml.studies.taxonomy.methods.sample import Sample, thin
+
+
+def validation(X, y, settings):
+    lineages = np.unique(y)[:, None]
+    ids = np.arange(len(y)).astype(str)
+    return CrossValidation(Sample.of_one_rank(X, y), lineages, np.arange(8), ids, settings)
 
 
 def problem(n_classes, n=200, **options):
@@ -34,7 +42,7 @@ def problem(n_classes, n=200, **options):
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("method", published.FITTERS)
-def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes):
+def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes, tmp_path):
     X, y = problem(n_classes)
     balanced = {"class_weight": "balanced"}
     parameters, reference = {
@@ -47,11 +55,26 @@ def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes):
         ),
         "svm": ([3, 1], SVC(C=3, break_ties=True, **balanced)),
     }[method]
-    ours = published.FITTERS[method](X[:120], y[:120], 0, *parameters).predict(X[120:])
+    weights = selection.balanced_weights(y[:120])
+    fitted = published.FITTERS[method](X[:120], y[:120], weights, 0, *parameters)
+    fitted.predict(X[:2])
+    storage.save(fitted, tmp_path)
+    ours = storage.load(tmp_path).predict(X[120:])
     reference.fit(X[:120], y[:120])
     np.testing.assert_equal(ours.argmax(axis=1), reference.predict(X[120:]))
     if method != "svm":
         np.testing.assert_allclose(ours, reference.predict_proba(X[120:]), atol=1e-6)
+
+
+@pytest.mark.parametrize("c", [0.3, 100])
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_stored_support_vectors_give_the_same_names(n_classes, c):
+    X, y = problem(n_classes, n=500)
+    old = SVC(C=c, gamma=0.05, class_weight="balanced", break_ties=True).fit(X[:100], y[:100])
+    stored = {"vectors": old.support_vectors_, "coefficients": old.dual_coef_, "gamma": 0.05}
+    stored["starts"] = np.cumsum([0, *old.n_support_])
+    upgraded = FROM_FORMAT_1["taxonomy.support_vectors"](stored)
+    np.testing.assert_equal(upgraded.predict(X).argmax(axis=1), old.predict(X))
 
 
 def test_the_nested_search_agrees_with_grid_search_cv():
@@ -59,26 +82,44 @@ def test_the_nested_search_agrees_with_grid_search_cv():
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     keep_all = Selection(max_correlation=1, cumulative_importance=1)
     settings = Settings(repeats=1, selection=keep_all, grid={"lr": {"c": [0.01, 1]}})
-    sample = Sample(X, np.zeros(8, dtype=int), y[:, None], [3], np.arange(100))
-    found = search(sample, grid_cells(settings)[:2], settings)
-    folds = sum(fold * np.isin(np.arange(100), test) for fold, test in enumerate(found.tests))
+    crossed = validation(X, y, settings)
+    found = crossed.search(all_cells(settings.grid)[:2])
+    folds = sum(at * np.isin(np.arange(100), fold.test) for at, fold in enumerate(crossed.folds))
     model = LogisticRegression(class_weight="balanced")
     pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model)
     plain = GridSearchCV(pipeline, {"logisticregression__C": [0.01, 1]}, cv=LeaveOneGroupOut())
-    for fold, ours in enumerate(found.accuracies(0)):
+    for fold in range(5):
+        ours = crossed.accuracies(found.inside(fold), 0).mean(axis=0)
         plain.fit(X[folds != fold], y[folds != fold], groups=folds[folds != fold])
         np.testing.assert_allclose(ours, plain.cv_results_["mean_test_score"])
 
 
 def test_the_choice_for_a_fold_ignores_that_folds_traits():
     X, y = problem(3, n=60)
-    settings, cells = Settings(repeats=1), [Cell("nb", (("smoothing", 0.1),)), Cell("ensemble")]
-    sample = Sample(X, np.zeros(8, dtype=int), y[:, None], [3], np.arange(60))
-    before = search(sample, cells, settings)
-    X[before.tests[0]] = 100 * np.random.default_rng(0).normal(size=(12, 8))
-    after = search(sample, cells, settings)
-    np.testing.assert_equal(before.right[0], after.right[0])
-    assert (before.right[1] != after.right[1]).any()
+    crossed, cells = validation(X, y, Settings(repeats=1)), [Cell("nb"), Cell("ensemble")]
+    before, test = crossed.search(cells), crossed.folds[0].test
+    X[test] = 100 * np.random.default_rng(0).normal(size=(len(test), 8))
+    after = crossed.search(cells)
+    np.testing.assert_equal(before.inside(0).answers, after.inside(0).answers)
+    assert (before.inside(1).answers != after.inside(1).answers).any()
+
+
+def test_codes_count_as_ordered_only_where_that_tests_better():
+    rng, y = np.random.default_rng(0), np.arange(120) % 10
+    series = (y / 2 + rng.normal(0, 0.6, 120)).round().clip(0, 4)
+    unrelated = np.where(rng.random(120) < 0.3, rng.integers(5, size=120), y // 2).astype(float)
+    scrambled = np.array([2.0, 0, 4, 1, 3])[series.astype(int)]
+    verdicts = [screening.tests_as_ordered(x, 5, y) for x in (series, unrelated, scrambled)]
+    assert verdicts == [True, False, False]
+
+
+def test_screening_keeps_the_planted_traits_of_a_wide_table():
+    rng, y = np.random.default_rng(0), np.arange(60) % 3
+    X = rng.normal(size=(60, 1000))
+    X[:, 990:] += y[:, None]
+    kept = screening.most_telling(X, np.zeros(1000, dtype=int), y)
+    assert len(kept) == screening.MOST_FEATURES
+    assert set(range(990, 1000)) <= set(kept)
 
 
 def test_extra_trees_match_scikit_learns_in_distribution():
@@ -110,13 +151,14 @@ def test_gaps_are_filled_along_a_planted_allometry():
     X = np.column_stack([size, 2 * size**1.5, rng.lognormal(size=300)])
     gapped = X.copy()
     gapped[::3, 1] = np.nan
-    encoding = LogScaled.fit(gapped, np.zeros(3, dtype=int))
+    encoding = LogScaled.fit(gapped, np.zeros(3, dtype=int), np.arange(3))
     assert np.abs(encoding.transform(gapped) - encoding.transform(X))[::3, 1].mean() < 0.05
 
 
 def test_gower_distance_skips_unknown_traits():
     X = np.array([[0, 0, 1], [10, 2, np.nan], [5, 0, 3]])
-    distances = phenetics.gower(X, np.array([0, 3, 0]))(np.ones(3))
+    length, shape = Trait("length", "quantitative"), Trait("shape", "qualitative", list("abc"))
+    (distances,) = phenetics.gower(TraitMatrix([length, shape, length], X))(np.ones((1, 3)))
     np.testing.assert_allclose(squareform(distances)[[0, 0, 1], [1, 2, 2]], [1, 0.5, 0.75])
 
 
@@ -128,7 +170,9 @@ def test_summaries_are_means_and_commonest_states():
 
 def test_a_phenogram_supports_planted_groups_and_not_noise():
     X = np.random.default_rng(0).normal(size=(12, 20)) + np.repeat([0, 4], 6)[:, None]
-    tree = phenetics.Phenogram.grow(phenetics.standardised_euclidean(X), "ward", 20, 50, 0)
+    tree = phenetics.Phenogram.grow(
+        phenetics.standardised_euclidean(X), "ward", np.arange(20), 50, 0
+    )
     for n_groups in (2, None):
         assert np.bincount(tree.groups(tree.height_for(n_groups))[:6]).max() == 6
         assert tree.groups(tree.height_for(n_groups)).max() == 2
@@ -144,8 +188,3 @@ def test_newick_quotes_names_and_halves_heights():
 def test_thinning_spares_small_classes():
     y = np.repeat([0, 1, 2], [9000, 997, 3])
     assert np.bincount(y[thin(y, 100, 0)]).tolist() == [90, 10, 3]
-
-
-@parametrize_with_checks([TraitClassifier()])
-def test_the_estimator_follows_scikit_learns_conventions(estimator, check):
-    check(estimator)

@@ -19,6 +19,7 @@ def test_the_untouched_workbook_needs_only_a_label_and_a_group(published):
     assert (data.names["(Species)"] == "Tyrannosaurus rex").sum() == 136
     roles = data.columns.set_index("column")["used_as"]
     assert set(roles[:"Position (2)"]) == {"label", "group", "left out"}
+    assert roles["Type"] == "context"
     assert roles["CBL":"(DDL/CH)*100"].value_counts().to_dict() == {
         "quantitative": 38,
         "qualitative": 2,
@@ -37,7 +38,8 @@ def test_teeth_of_26_labels_grouped_by_specimen(published):
     result, scores = trained(path, label="Taxa (Genus)", group="Specimen")
     assert len(result.model.ranks[0].classes) == 26
     assert scores["saved"] >= 0.76
-    assert result.metrics["accuracy_when_ok"] > 0.9
+    assert result.metrics["ok_right"] >= 0.95
+    assert result.metrics["ok_share"] > 0.2
 
 
 def test_bamboos_are_named_without_their_specimen_names(published):

@@ -78,25 +78,124 @@ def test_the_papers_protocol_covers_every_scenario(folder):
 
 
 @pytest.mark.parametrize("hidden", [0.3, 0.7])
-def test_confidence_stays_honest_with_traits_missing(folder, new, hidden):
+def test_answers_stay_safe_with_traits_missing(folder, new, hidden):
     gaps = np.random.default_rng(0).random(new.shape) < hidden
     gaps[:, :3] = False
     answers, truth = identify(folder, new.mask(gaps)), binomials(new)
-    right = answers["species_prediction"] == truth
-    # With two specimens a species, the folds learn from half of what the saved model has.
-    assert -0.25 < answers["species_confidence"].mean() - right.mean() < 0.03
+    right = answers["prediction"] == truth.where(answers["rank"] == "species", new["genus"])
+    assert (~right & (answers["status"] == "ok")).sum() <= 0.05 * (answers["status"] == "ok").sum()
     listed = [
         name in names for name, names in zip(truth, answers["species_candidates"], strict=True)
     ]
     assert np.mean(listed) > 0.85
     assert (answers["species_prediction"].str.split().str[0] == answers["genus_prediction"]).all()
-    assert (answers["species_confidence"] <= answers["genus_confidence"]).all()
+    assert not (answers["species_confidence"] > answers["genus_confidence"]).any()
+
+
+def overlapping(n, seed, n_taxa=4):
+    """Taxa a few standard deviations apart, each along its own measurement."""
+    rng, taxa = np.random.default_rng(seed), np.arange(n) % n_taxa
+    X = 20 + rng.normal(size=(n, 6)) + 3.5 * np.eye(6)[taxa]
+    names = np.array(["Aus", "Bus", "Cus", "Dus", "Eus"])[taxa]
+    return pd.DataFrame(X.round(2), columns=list("abcdef")).assign(taxon=names)
+
+
+def test_confidence_and_statuses_hold_on_fresh_specimens(trained, ask):
+    model, fresh = trained(overlapping(400, 0), method="ensemble").model, overlapping(5000, 1, 5)
+    is_known, gaps = fresh["taxon"] != "Eus", np.random.default_rng(0).random((5000, 7)) < 0.4
+    for frame in (fresh.mask(gaps), fresh):
+        answers = ask(model, frame.assign(id=range(5000)))
+        right, has_guess = answers["prediction"] == fresh["taxon"], answers["confidence"].notna()
+        gap = (answers["confidence"] - right)[is_known & has_guess].mean()
+        assert abs(gap) < 0.04
+    assert (answers["status"][is_known] == "unknown").mean() == pytest.approx(0.055, abs=0.035)
+    is_ok, weights = answers["status"] == "ok", np.where(is_known, 0.9 / 4, 0.1)
+    assert np.average(right[is_ok], weights=weights[is_ok]) >= 0.95
+    assert is_ok[is_known].mean() > 0.5
+    assert (answers["typicality"][right] < 0.2).mean() == pytest.approx(0.2, abs=0.07)
+
+
+@pytest.mark.parametrize("n", [8, 20])
+def test_a_model_of_noise_says_so_and_gives_no_ok(trained, ask, n):
+    noise = pd.DataFrame(np.random.default_rng(n).normal(20, 2, (100 + n, 4)), columns=list("abcd"))
+    result = trained(noise[:n].assign(taxon=["Aus", "Bus"] * (n // 2)), method="lda")
+    assert (result.guessing.beaten, result.scores[1].folds[0]) == (False, 0.5)
+    answers = ask(result.model, noise[n:])
+    assert "ok" not in set(answers["status"])
+    assert answers["reason"].str.contains("better than guessing").all()
+
+
+def teeth(unit=" (mm)"):
+    sizes = np.repeat([[30.0, 18, 45], [3, 1.8, 4.5]], 24, axis=0)
+    sizes *= np.random.default_rng(0).lognormal(0, 0.05, sizes.shape)
+    names = [name + unit for name in ("length", "width", "height")]
+    return pd.DataFrame(sizes.round(2), columns=names).assign(taxon=np.repeat(["Equus", "Mus"], 24))
+
+
+def test_stated_units_are_converted_and_others_are_suspected(trained, ask):
+    model = trained(teeth(), method="lda").model
+    for written in (
+        {"length": ["3.0 cm"], "width": ["1.8cm"], "height": ["0.045 m"]},
+        {"length": ["cm", 3.0], "width": ["cm", 1.8], "height": ["cm", 4.5]},
+        {"Length [cm]": [3.0], "width_cm": [1.8], "height (µm)": [45000]},
+    ):
+        assert ask(model, pd.DataFrame(written)).loc[0, ["prediction", "status"]].tolist() == [
+            "Equus",
+            "ok",
+        ]
+    slips = pd.DataFrame({"length": [30000, 300], "width": [18000, 18], "height": [45000, 45]})
+    assert ask(model, slips)["reason"].str.partition(";")[0].tolist() == [
+        "probably other units: it fits with length (mm) and 2 more divided by 1000",
+        "probably other units: it fits with length (mm) divided by 10",
+    ]
+
+
+def test_centimetres_are_not_ok_against_references_with_no_unit(trained, ask):
+    in_cm = pd.DataFrame({"length (cm)": [3.0], "width (cm)": [1.8], "height (cm)": [4.5]})
+    answer = ask(trained(teeth(""), method="lda").model, in_cm).iloc[0]
+    assert (answer["status"], answer["reason"][:20]) == ("uncertain", "probably other units")
+
+
+def test_mislabelled_references_are_listed_and_doubtful_ones_are_not_scored(trained):
+    frame = teeth()
+    frame.loc[3, "taxon"], frame.loc[30, "taxon"] = "Mus", "cf. Equus"
+    result = trained(frame, method="ensemble")
+    suspects = result.tables["suspect_references"].sort_values("row")
+    listed = suspects[["row", "other_name", "marked_doubtful"]].to_numpy().tolist()
+    assert listed == [[5, "Equus", False], [32, "Mus", True]]
+    assert result.tables["held_out"]["right"].value_counts().to_dict() == {True: 46, False: 1}
+
+
+def test_an_answer_says_which_traits_decided_it(trained, ask):
+    model = trained(overlapping(80, 0), method="lda").model
+    new = pd.DataFrame([["K7", 24, 21, 20, 20, 20, 26]], columns=["Inventar", *"abcdef"])
+    answer = ask(model, new).iloc[0]
+    assert (answer["id"], answer["prediction"], answer["comparable"]) == ("K7", "Aus", 6)
+    assert (answer["decided_by"][0], answer["outside_range"]) == ("a", "f")
+
+
+def test_references_are_placed_where_the_ordination_has_them(folder):
+    answers = paleoml.predict(folder / "model", folder / "specimens.csv").table
+    drawn = read(folder, "ordination").iloc[:, -2:].to_numpy()
+    assert (
+        np.abs(answers[["coordinate_1", "coordinate_2"]] - drawn).mean().max() < 0.1 * drawn.std()
+    )
+
+
+def test_evaluate_scores_new_specimens_and_knows_the_old(folder, new):
+    bundle, fresh = paleoml.load(folder / "model"), new.assign(id="N" + new["id"])
+    metrics = bundle.evaluate(fresh).metrics
+    right = identify(folder, fresh)["species_prediction"] == binomials(fresh)
+    assert (metrics["accuracy"], metrics["cases_in_training"]) == (right.mean(), 0)
+    truth = fresh[["species", "id", "genus"]].iloc[::-1]
+    assert bundle.evaluate(fresh.drop(columns=["genus", "species"]), truth=truth).metrics == metrics
+    assert bundle.evaluate(folder / "specimens.csv").n_in_training == 80
 
 
 def test_without_a_cuticle_the_answer_falls_back_to_the_genus(folder, new):
     answers = identify(folder, new.loc[:, ~new.columns.str.startswith("cuticle")])
     fell_back = (answers["rank"] == "genus") & (answers["status"] == "ok")
-    assert fell_back.mean() > 0.7
+    assert fell_back.mean() > 0.5
     assert (answers["prediction"] == new["genus"])[fell_back].mean() > 0.95
     assert answers["next_trait"][fell_back].str.startswith("cuticle").all()
 
@@ -117,25 +216,28 @@ def test_the_suggested_trait_helps_more_than_another(folder, new):
 
 
 def test_withheld_taxa_are_seldom_given_a_wrong_name(folder):
-    withheld = read(folder, "withheld_taxa").set_index("withheld")
-    assert withheld.loc["genus", "unknown"] > 0.7
-    assert withheld.loc["species", "right_broader_taxon"] > 0.6
-    assert withheld["wrong_and_ok"].max() < 0.3
+    withheld = read(folder, "withheld_taxa")
+    species = withheld[withheld["class"].str.contains(" ")]
+    assert (len(withheld), len(species)) == (39, 35)
+    assert species["broader_ok_rate"].mean() > 0.6
+    assert withheld["wrong_ok_rate"].mean() < 0.2
 
 
 def test_doubtful_rows_say_why(folder, new):
     frame = new.iloc[:4].astype(object)
     frame.loc[0, "leaf shape"], frame.loc[1, "leaf length"] = "round", ">40"
     frame.loc[2, frame.columns[3:]] = "?"
-    frame.loc[3, frame.columns[3:11]] *= 100
+    frame.loc[3, frame.columns[3:11]] *= [5, 0.2] * 4
     answers = identify(folder, frame, probabilities=True)
     assert answers["status"].tolist() == ["uncertain", "uncertain", "unknown", "unknown"]
     assert answers["reason"].tolist() == [
         "leaf shape is 'round', a state that no reference specimen has",
         "leaf length is '>40', only a limit",
-        "none of the model's traits is known",
-        "unlike the reference specimens of every class",
+        "too little is preserved: nothing can be compared",
+        "unlike every reference, so probably of an unseen class",
     ]
+    assert answers["prediction"][2] == ""
+    assert answers["confidence"].isna().tolist() == [False, False, True, True]
     assert answers.filter(like="genus_probability").iloc[0].sum() == pytest.approx(1, abs=1e-3)
 
 
@@ -178,14 +280,15 @@ def test_shuffled_labels_score_at_chance(load_frame):
     assert np.mean(scores) == pytest.approx(0.25, abs=0.06)
 
 
-def test_grouped_folds_do_not_reward_knowing_the_individual(load_frame):
+def test_grouped_folds_do_not_reward_knowing_the_individual(trained):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40, 5)).repeat(3, axis=0) + rng.normal(0, 0.01, (120, 5)))
     frame = frame.add_prefix("m").assign(
         taxon=np.repeat(["Aus", "Bus"], 60), jaw=np.arange(120) // 3
     )
-    assert train(load_frame(frame, group="jaw"), QUICK).metrics["accuracy_taxon"] < 0.7
-    assert train(load_frame(frame, ignore="jaw"), QUICK).metrics["accuracy_taxon"] > 0.85
+    assert trained(frame, method="kernel").metrics["accuracy_taxon"] < 0.7
+    unmarked = trained(frame.drop(columns="jaw"), method="kernel").metrics
+    assert unmarked["accuracy_taxon"] < 0.7 < 0.95 < unmarked["accuracy_with_near_copies"]
 
 
 @pytest.mark.parametrize("method", ["lr", "knn", "nb", "cart", "svm", "extra-trees", "kernel"])

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from paleoml.core.config import BaseInputs, BasePredictOptions, BaseSettings, Grid, Section
+from paleoml.core.config import BaseInputs, BasePredictOptions, Grid, NamingSettings, Section
 
 EXAMPLE = "--specimens leaves.xlsx --label genus --label species --group slab"
 
@@ -17,18 +17,25 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class Inputs(BaseInputs):
     """A table with a row per specimen, and what its columns are."""
 
-    specimens: Path = Field(description="CSV or Excel table, with a row per specimen.")
-    label: list[str] = Field(min_length=1, description="Column of names; repeat for each rank.")
+    specimens: Path = Field(
+        description="A table with a row per specimen, or a NEXUS or TNT matrix."
+    )
+    label: list[str] = Field(default=[], description="Column of names; repeat for each rank.")
     id: str | None = Field(default=None, description="Column that names each specimen.")
     group: str | None = Field(
         default=None, description="Column shared by rows from one individual, jaw or slab."
+    )
+    within: list[str] = Field(
+        default=[],
+        description="Column of context, such as tooth position, element or growth stage; "
+        "repeatable. Like is then compared with like.",
     )
     ignore: list[str] = Field(default=[], description="Column that is not a trait; repeatable.")
     keep: list[str] = Field(
         default=[], description="Column to use although it seems to give the answer away."
     )
     sheet: str | None = Field(default=None, description="The workbook's sheet.")
-    types: dict[str, Literal["quantitative", "qualitative"]] = Field(
+    types: dict[str, Literal["quantitative", "qualitative", "ordered"]] = Field(
         default={}, description="The type of any trait that is inferred wrongly."
     )
     trait_groups: dict[str, list[str]] = Field(
@@ -123,7 +130,7 @@ class Clustering(Section):
         return self
 
 
-class Settings(BaseSettings):
+class Settings(NamingSettings):
     """How to train."""
 
     method: Literal[
@@ -137,10 +144,6 @@ class Settings(BaseSettings):
     search_specimens: int = Field(
         default=3000, ge=100, le=20_000, description="Larger tables are scored on a sample."
     )
-    coverage: float = Field(default=0.9, gt=0, lt=1, description="Aim of the candidate sets.")
-    false_alarm_rate: float = Field(
-        default=0.05, gt=0, lt=1, description="Share of known taxa's specimens called unknown."
-    )
 
 
 class PredictOptions(BasePredictOptions):
@@ -148,4 +151,7 @@ class PredictOptions(BasePredictOptions):
 
     id: str | None = Field(default=None, description="Column that names each specimen.")
     sheet: str | None = Field(default=None, description="The workbook's sheet.")
+    group: str | None = Field(
+        default=None, description="Column shared by an individual's rows, which get one answer."
+    )
     probabilities: bool = Field(default=False, description="Add a column for every class.")

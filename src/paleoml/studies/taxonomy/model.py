@@ -1,141 +1,171 @@
-"""The saved model, and the answers that it gives."""
+"""The saved models: one that names specimens, and one that can only place them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from paleoml.bundle.storage import storable
-from paleoml.modelling import reliability
-from paleoml.studies.taxonomy.identifier import Evidence, Identifier
-from paleoml.studies.taxonomy.inputs.traits import Trait
-from paleoml.studies.taxonomy.trust import Judgement, Trust
+from paleoml.modelling.identifications import COLUMNS
+from paleoml.modelling.status import Trust
+from paleoml.studies.taxonomy.inputs.contexts import ContextColumn
+from paleoml.studies.taxonomy.inputs.traits import Trait, TraitMatrix
+from paleoml.studies.taxonomy.methods.context import Contexts
+from paleoml.studies.taxonomy.methods.identifier import Identifier
 
-_ANSWER = dict.fromkeys(
-    ["prediction", "confidence", "candidates", "status", "reason", "nearest"], str
-)
-_ATYPICAL = "atypical of the best guess, so it may be a relative that the references lack"
-_ANSWER_TYPES: dict[str, type] = _ANSWER | {"confidence": float}
+COORDINATES = ["coordinate_1", "coordinate_2"]
 
 
 @storable("taxonomy.rank")
 @dataclass
 class Rank:
-    """A label column: its heading, its prefix in column names, its classes and their trust."""
+    """A label column: its heading, its prefix in column names, and its classes.
+
+    `typical_distances` are quantiles of the distance from a held-out specimen to its own class.
+    """
 
     name: str
     key: str
     classes: list[str]
-    trust: Trust
+    typical_distances: np.ndarray
+
+    def typicality(self, distances: np.ndarray) -> np.ndarray:
+        """The share of held-out specimens that lay at least this far from their own class."""
+        if not len(self.typical_distances):
+            return np.full(len(distances), np.nan)
+        nearer = np.searchsorted(self.typical_distances, distances)
+        return (1 - nearer / len(self.typical_distances)).round(2)
+
+
+@storable("taxonomy.ordination")
+@dataclass
+class Ordination:
+    """The principal coordinates of some references, and a linear map that places new specimens.
+
+    `weights` has a row for each feature of a specimen, and a last one for the constant.
+    """
+
+    places: pd.DataFrame
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, places: pd.DataFrame, labels: np.ndarray, features: np.ndarray) -> "Ordination":
+        """Regress the coordinates on the references' features."""
+        centre = features.mean(axis=0)
+        weights = np.linalg.lstsq(features - centre, places.to_numpy(), rcond=1e-3)[0]
+        return cls(
+            places, labels, np.vstack([weights, places.mean().to_numpy() - centre @ weights])
+        )
+
+    @classmethod
+    def by_distances(
+        cls, places: pd.DataFrame, labels: np.ndarray, distances: np.ndarray
+    ) -> "Ordination":
+        """Gower's (1968) formula for adding a point, whose features are its squared distances."""
+        coordinates = places.to_numpy()
+        variation = (coordinates**2).sum(axis=0)
+        # An axis that holds only rounding errors places nothing.
+        weights = -coordinates / np.where(variation > 1e-6 * variation[0], 2 * variation, np.inf)
+        return cls(places, labels, np.vstack([weights, -(distances**2).mean(axis=0) @ weights]))
+
+    def place(self, features: np.ndarray) -> np.ndarray:
+        """The two coordinates of each row."""
+        return features @ self.weights[:-1] + self.weights[-1]
+
+
+@storable("taxonomy.collection")
+@dataclass
+class Collection:
+    """The references as they were measured, to set a new specimen beside.
+
+    Attributes
+    ----------
+    X, contexts
+        In the order of the identifier's references: the traits, and the position of the context.
+    fingerprints
+        Hashes by which a training specimen is known again.
+    """
+
+    X: np.ndarray
+    contexts: np.ndarray
+    ordination: Ordination
+    fingerprints: np.ndarray
 
 
 @storable("taxonomy.model")
 @dataclass
 class Model:
-    """All that is needed to identify new specimens."""
+    """All that is needed to identify new specimens.
+
+    Attributes
+    ----------
+    trust, pooled_trust
+        The rules for the status of one row, and of an individual's rows together.
+    correlation
+        How alike the errors of one individual's rows are.
+    collection
+        None in a bundle of format 1.
+    """
 
     traits: list[Trait]
+    within: list[ContextColumn]
     id_column: str | None
     ranks: list[Rank]
     identifier: Identifier
     reference_ids: np.ndarray
+    trust: Trust
+    pooled_trust: Trust
+    correlation: float
+    collection: Collection | None
 
     def columns(self) -> dict[str, type]:
-        """The columns of `identify`, and their types."""
-        columns = {"id": str} | _ANSWER_TYPES | {"next_trait": str}
+        """The columns of the answers, and their types."""
+        answer = COLUMNS | {"nearest": str}
+        columns = {"id": str} | answer | {"next_trait": str}
         if len(self.ranks) > 1:
             columns["rank"] = str
             for rank in self.ranks:
-                columns |= {f"{rank.key}_{name}": kind for name, kind in _ANSWER_TYPES.items()}
-        return columns
+                columns |= {f"{rank.key}_{name}": kind for name, kind in answer.items()}
+        columns |= {"comparable": int, "typicality": float, "decided_by": str, "outside_range": str}
+        return columns | dict.fromkeys(COORDINATES, float)
 
-    def identify(
-        self,
-        X: np.ndarray,
-        ids: np.ndarray,
-        doubts: Sequence[str],
-        *,
-        probabilities: bool = False,
-    ) -> pd.DataFrame:
-        """Answer for each row of a trait matrix. `doubts` are reasons to distrust a row."""
-        distances = self.identifier.distances(X)
-        evidence = self.identifier.evidence(X, distances)
-        judgements = self.judge(evidence)
-        classes = self.identifier.references.classes
-        nearest = [
-            reliability.nearest_references(
-                distances[at], self.reference_ids, np.array(rank.classes)[classes[:, at]]
-            )
-            for at, rank in enumerate(self.ranks)
-        ]
-        by_rank = self.by_rank(judgements, nearest, doubts)
-        for frame in by_rank:
-            blank = ["", np.nan, "", "unknown", "none of the model's traits is known", ""]
-            frame.loc[evidence.completeness == 0, list(_ANSWER)] = blank
-        answers = self.finest_safe(by_rank).assign(id=ids)
-        settled = by_rank[-1]["status"] == "ok"
-        answers["next_trait"] = np.where(settled, "", self._next_traits(X, judgements[-1]))
-        sets = [f.add_prefix(f"{rank.key}_") for rank, f in zip(self.ranks, by_rank, strict=True)]
-        parts = [pd.concat([answers, *sets], axis=1)[list(self.columns())]]
-        for rank, judged in zip(self.ranks, judgements if probabilities else [], strict=False):
-            shares = pd.DataFrame(judged.probabilities.round(4), columns=rank.classes)
-            parts.append(shares[evidence.completeness > 0].add_prefix(f"{rank.key}_probability "))
-        return pd.concat(parts, axis=1)
 
-    def judge(self, evidence: Evidence) -> list[Judgement]:
-        """Calibrate the evidence at every rank."""
-        return [rank.trust.judge(evidence, at) for at, rank in enumerate(self.ranks)]
+@storable("taxonomy.placement")
+@dataclass
+class Placement:
+    """References that cannot test a classifier, among which new specimens can still be placed.
 
-    def by_rank(
-        self,
-        judgements: list[Judgement],
-        nearest: list[list[str]] | None = None,
-        doubts: Sequence[str] | None = None,
-    ) -> list[pd.DataFrame]:
-        """The answers at each rank, none of them surer than the one above it."""
-        frames: list[pd.DataFrame] = []
-        blank = [""] * len(judgements[0].best)
-        for at, (rank, judged) in enumerate(zip(self.ranks, judgements, strict=True)):
-            frame = reliability.identifications(
-                blank,
-                rank.classes,
-                judged.probabilities,
-                judged.candidates,
-                novel=judged.novel,
-                nearest=nearest[at] if nearest else blank,
-                doubts=doubts,
-                best=judged.best,
-            )
-            if at == len(self.ranks) - 1:
-                rows = judged.atypical & (frame["status"] == "ok")
-                frame.loc[rows, ["status", "reason"]] = ["uncertain", _ATYPICAL]
-            if frames:
-                above = frames[-1]
-                frame["confidence"] = np.minimum(frame["confidence"], above["confidence"])
-                for status, surer in (("uncertain", ["ok"]), ("unknown", ["ok", "uncertain"])):
-                    rows = (above["status"] == status) & frame["status"].isin(surer)
-                    reason = f"{self.ranks[at - 1].name} is {status}"
-                    frame.loc[rows, ["status", "reason"]] = [status, reason]
-            frames.append(frame)
-        return frames
+    Attributes
+    ----------
+    matrix
+        Their traits, in an average context.
+    groups
+        Each one's group in Ward's tree, or 0 if the tree had no room for it.
+    placed
+        The positions of those that `ordination` shows. Its features are squared distances to them.
+    usual_distance, farthest
+        The mean distance between references, and that within which nearly all have a neighbour.
+    """
 
-    def finest_safe(self, by_rank: list[pd.DataFrame]) -> pd.DataFrame:
-        """Each row's answer at the finest rank that is ``ok``, or else at the broadest."""
-        answers = by_rank[0].assign(rank=self.ranks[0].name)
-        for rank, frame, above in zip(self.ranks[1:], by_rank[1:], by_rank, strict=False):
-            is_ok = frame["status"] == "ok"
-            stops = (above["status"] == "ok") & ~is_ok
-            answers.loc[stops, "reason"] = f"stops short of {rank.name}: " + frame["reason"][stops]
-            answers.loc[is_ok] = frame.assign(rank=rank.name)[is_ok]
-        return answers
+    matrix: TraitMatrix
+    within: list[ContextColumn]
+    contexts: Contexts
+    id_column: str | None
+    label: str | None
+    names: np.ndarray
+    groups: np.ndarray
+    placed: np.ndarray
+    ordination: Ordination
+    usual_distance: float
+    farthest: float
 
-    def _next_traits(self, X: np.ndarray, finest: Judgement) -> np.ndarray:
-        worth = self.identifier.references.worth_measuring(finest.probabilities)
-        open_traits = np.isnan(X)
-        for at, trait in enumerate(self.traits):
-            if trait.kind == "applicability" and self.traits[at - 1].column == trait.column:
-                open_traits[:, at - 1] &= X[:, at] != 0
-        columns = np.array([trait.column for trait in self.traits], dtype=object)
-        best = np.where(open_traits, worth, -1).argmax(axis=1)
-        return np.where(open_traits.any(axis=1), columns[best], "")
+    @property
+    def traits(self) -> list[Trait]:
+        """The traits of `matrix`."""
+        return self.matrix.traits
+
+    def columns(self) -> dict[str, type]:
+        """The columns of the answers, and their types."""
+        columns = {"id": str} | COLUMNS | {"nearest": str, "comparable": int, "distance": float}
+        return columns | {"group": str} | dict.fromkeys(COORDINATES, float)

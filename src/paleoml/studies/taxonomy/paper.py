@@ -3,19 +3,23 @@
 It selects traits on every specimen and then splits at random, so its scores are optimistic.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from paleoml.core import parallel
-from paleoml.modelling.folds import holdouts, repeated_folds
-from paleoml.studies.taxonomy.config import PUBLISHED, Selection, Settings
+from paleoml.modelling.cells import Cell, HeldOut
+from paleoml.modelling.folds import Fold, holdouts, repeated_folds
+from paleoml.modelling.search import Nesting, search
+from paleoml.studies.taxonomy.config import Selection, Settings
 from paleoml.studies.taxonomy.methods import selection
+from paleoml.studies.taxonomy.methods.classifiers import Query
 from paleoml.studies.taxonomy.methods.encoding import label_encoded
-from paleoml.studies.taxonomy.sample import Sample
-from paleoml.studies.taxonomy.training import Training, grid_cells
+from paleoml.studies.taxonomy.methods.estimator import fit_ranks
+from paleoml.studies.taxonomy.methods.sample import Sample
+from paleoml.studies.taxonomy.methods.training import Training
 
 ALL_TRAITS = "all traits"
 _KEEP_ALL = Selection(max_correlation=1, cumulative_importance=1)
@@ -44,17 +48,26 @@ class Scenario:
 
 
 def run_scenarios(
-    sample: Sample, trait_groups: dict[str, np.ndarray], settings: Settings
+    sample: Sample, trait_groups: dict[str, np.ndarray], cells: list[Cell], settings: Settings
 ) -> list[Scenario]:
-    """Run every scenario."""
+    """Try some cells of the paper's classifiers at each rank, on each set of traits."""
     sets = {ALL_TRAITS: np.arange(sample.X.shape[1])} | trait_groups
-    ranks = range(sample.y.shape[1])
-    tasks = [(rank, *named) for rank in ranks for named in sets.items() if len(named[1])]
-    return parallel.run(partial(_run, sample, settings), tasks, "The paper's protocol")
+    return [
+        _run(sample, rank, name, traits, cells, settings)
+        for rank in range(sample.y.shape[1])
+        for name, traits in sets.items()
+        if len(traits)
+    ]
 
 
-def _run(sample: Sample, settings: Settings, task: tuple[int, str, np.ndarray]) -> Scenario:
-    rank, trait_set, traits = task
+def _run(
+    sample: Sample,
+    rank: int,
+    trait_set: str,
+    traits: np.ndarray,
+    cells: list[Cell],
+    settings: Settings,
+) -> Scenario:
     sample = sample.rows(np.flatnonzero(sample.y[:, rank] >= 0))
     y = sample.y[:, rank]
     encoded = label_encoded(sample.X[:, traits], sample.n_states[traits])
@@ -63,34 +76,39 @@ def _run(sample: Sample, settings: Settings, task: tuple[int, str, np.ndarray]) 
     chosen["trait"] = traits[chosen["trait"]]
     chosen["redundant_with"] = np.append(traits, -1)[chosen["redundant_with"]]
     key = chosen["trait"][chosen["key"]].to_numpy()
-    reduced = replace(
-        sample,
-        X=sample.X[:, key],
-        n_states=sample.n_states[key],
-        y=y[:, None],
-        n_classes=[sample.n_classes[rank]],
-    )
-    return Scenario(rank, trait_set, chosen, *_compare(reduced, settings))
+    reduced = Sample.of_one_rank(sample.X[:, key], y, sample.n_states[key])
+    label = f"The paper's protocol (rank {rank + 1}, {trait_set})"
+    return Scenario(rank, trait_set, chosen, *_compare(reduced, cells, settings, label))
 
 
-def _compare(sample: Sample, settings: Settings) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+def _guess(
+    sample: Sample, settings: Settings, cells: Sequence[Cell], fold: Fold, inner: bool
+) -> HeldOut:
+    training, query = Training(sample.rows(fold.train), settings), Query(sample.X[fold.test])
+    guesses = [fit_ranks(cell, training)[0].predict(query).argmax(axis=1) for cell in cells]
+    return HeldOut.of_rows(fold.test, guesses)
+
+
+def _compare(
+    sample: Sample, cells: list[Cell], settings: Settings, label: str
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """Split 3:1, tune each classifier by ten-fold validation, and test it."""
-    settings = settings.model_copy(update={"selection": _KEEP_ALL})
-    cells, y = [c for c in grid_cells(settings) if c.method in PUBLISHED], sample.y[:, 0]
-
-    def guesses(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        return Training(sample.rows(train), settings).guesses(cells, sample.X[test])[:, :, 0]
-
+    settings, y = settings.model_copy(update={"selection": _KEEP_ALL}), sample.y[:, 0]
+    # A draw can leave a tiny table nothing to test, so the first usable one is taken.
     train, test = holdouts(y, test_share=0.25, n_repeats=20, seed=settings.seed)[0]
     folds = repeated_folds(y[train], n_splits=10, seed=settings.seed)
+    nesting = Nesting.apart([Fold(train, test)], [[Fold(train[a], train[b]) for a, b in folds]])
+    found = search(partial(_guess, sample, settings), cells, nesting, label)
     validation = pd.DataFrame(
-        [(guesses(train[fit], train[held]) == y[train[held]]).mean(axis=1) for fit, held in folds]
+        [(fit.answers == y[fit.rows, None]).mean(axis=0) for fit in found.inner],
+        columns=range(len(cells)),
+        dtype=float,
     )
-    tested = guesses(train, test)
+    tested = found.held_out.answers.T
     table = pd.DataFrame(
         {
             "method": [cell.method for cell in cells],
-            "parameters": [", ".join(f"{k}={v}" for k, v in cell.parameters) for cell in cells],
+            "parameters": [", ".join(f"{k}={v}" for k, v in c.parameters.items()) for c in cells],
             "validation_accuracy": validation.mean(),
             "validation_sd": validation.std(),
             "test_accuracy": (tested == y[test]).mean(axis=1),

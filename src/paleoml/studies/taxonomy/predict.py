@@ -1,98 +1,233 @@
 """Identify the specimens in a new table."""
 
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import paleoml.bundle.migrations.taxonomy  # noqa: F401  An upgraded model holds its classes.
 from paleoml.core import parallel
 from paleoml.core.results import Prediction
-from paleoml.errors import PaleomlError, listed
-from paleoml.io.tables.reader import Table, read_table
-from paleoml.io.tables.sheets import column_key
+from paleoml.errors import PaleomlError
+from paleoml.modelling.evidence import Evidence
+from paleoml.modelling.identifications import finest_ok, identifications
+from paleoml.modelling.neighbours import nearest_references
+from paleoml.modelling.status import Trust
+from paleoml.studies.taxonomy import explanation, placement
 from paleoml.studies.taxonomy.config import PredictOptions
-from paleoml.studies.taxonomy.inputs import cells, traits
-from paleoml.studies.taxonomy.inputs.traits import Trait
-from paleoml.studies.taxonomy.model import Model
+from paleoml.studies.taxonomy.inputs.individuals import individual_keys
+from paleoml.studies.taxonomy.inputs.new import NewSpecimens, add_doubts, read_new
+from paleoml.studies.taxonomy.methods.identifier import TO_NAMED_CLASS, Comparison
+from paleoml.studies.taxonomy.model import COORDINATES, Model, Placement
 
-_ROWS_AT_ONCE = 2000
+_ROWS_AT_ONCE = 4000
+_HEADINGS = {
+    "comparable": "Traits that could be compared",
+    "typicality": "Typicality (0 to 1)",
+    "distance": "Gower distance (0 to 1)",
+}
 
 
-def predict(model: Model, source: Path, options: PredictOptions) -> Prediction:
-    """Give each row a name, a confidence, candidates, a status and the trait to measure next."""
-    wanted = list(dict.fromkeys(trait.column for trait in model.traits))
-    table = read_table(source, expect=wanted, sheet=options.sheet)
-    found = _find_columns(table, wanted)
-    if not found:
-        raise PaleomlError(
-            f"{table.name} has none of the model's traits: {listed(wanted)}. "
-            "Head its columns as in the training table."
+def input_columns(model: Model | Placement) -> dict[str, type]:
+    """The columns that a table of new specimens may have."""
+    named = [model.id_column or "id", *(context.column for context in model.within)]
+    traits = {t.column: str if t.kind == "qualitative" else float for t in model.traits}
+    return dict.fromkeys(named, str) | traits
+
+
+def read(model: Model | Placement, source: Path, options: PredictOptions) -> NewSpecimens:
+    """Read new specimens as the model's traits and contexts."""
+    labels = [rank.name for rank in model.ranks] if isinstance(model, Model) else [model.label]
+    named = list(filter(None, labels))
+    return read_new(source, model.traits, model.within, model.id_column, named, options)
+
+
+def predict(model: Model | Placement, source: Path, options: PredictOptions) -> Prediction:
+    """Give each row, or each individual, a name, a status and the evidence for them."""
+    new = read(model, source, options)
+    if isinstance(model, Placement):
+        if options.group:
+            raise PaleomlError(
+                "This model has no probabilities to pool, since its references could not test a "
+                "classifier. Leave out --group."
+            )
+        answers, members = placement.place(model, new), np.arange(len(new.ids))
+    else:
+        answers, members = identify(model, new, options)
+
+    def evidence(answer: int) -> list:
+        from paleoml.studies.taxonomy.outputs.evidence import exhibits
+
+        return list(exhibits(model, new, np.flatnonzero(members == answer), answers.iloc[answer]))
+
+    return Prediction(answers, headings=_HEADINGS, evidence=evidence)
+
+
+@dataclass
+class _Block:
+    """The answers for some rows, and what pooling needs of them."""
+
+    answers: pd.DataFrame
+    evidence: Evidence
+    doubts: np.ndarray
+
+
+def identify(
+    model: Model, new: NewSpecimens, options: PredictOptions
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The answers, and the position of each row's answer among them."""
+    group = new.table.require(options.group) if options.group else None
+    starts = range(0, len(new.ids), _ROWS_AT_ONCE)
+    task = partial(_identify_rows, model, new, options.probabilities)
+    blocks = parallel.run(task, starts, "Identifying", threads=True)
+    answers = pd.concat([block.answers for block in blocks], ignore_index=True)
+    if group is None:
+        return answers, np.arange(len(answers))
+    members = pd.factorize(individual_keys(new.table, group))[0]
+    names = new.table.text(group).to_numpy(dtype=object)
+    is_alone = np.bincount(members)[members] == 1
+    names = np.where(
+        pd.isna(names) | (is_alone & pd.Series(names).duplicated(False)), new.ids, names
+    )
+    rows = _Block(
+        answers,
+        Evidence.join([block.evidence for block in blocks]),
+        np.concatenate([block.doubts for block in blocks]),
+    )
+    return _pool(model, rows, members, names, options.probabilities), members
+
+
+def _identify_rows(model: Model, new: NewSpecimens, probabilities: bool, start: int) -> _Block:
+    rows = slice(start, start + _ROWS_AT_ONCE)
+    X = new.matrix.X[rows]
+    comparison = model.identifier.compare(X, new.contexts[rows])
+    evidence, classes = comparison.evidence, model.identifier.references.classes
+    doubts = new.doubts[rows]
+    doubts = add_doubts(explanation.unit_doubts(model, comparison, new.unmatched_units), doubts)
+    by_rank = identifications(model.trust, evidence, [r.classes for r in model.ranks], list(doubts))
+    is_unseen = comparison.in_unseen_context
+    for at, (rank, table) in enumerate(zip(model.ranks, by_rank, strict=True)):
+        labels = np.array(rank.classes)[classes[:, at]]
+        nearest = nearest_references(comparison.distances[at], model.reference_ids, labels)
+        table["nearest"] = np.where(evidence.preserved > 0, np.array(nearest, dtype=object), "")
+        if is_unseen.any():
+            table.loc[is_unseen, "reason"] = _unseen_contexts(new, model, start, is_unseen)
+    answers = _side_by_side(model, by_rank).assign(id=new.ids[rows])
+    answers = answers.assign(**_why(model, X, comparison, by_rank, answers["rank"]))
+    answers = answers[list(model.columns())]
+    if probabilities:
+        answers = answers.join(_probabilities(model, model.trust, evidence))
+    return _Block(answers, evidence, doubts)
+
+
+def _unseen_contexts(new: NewSpecimens, model: Model, start: int, marked: np.ndarray) -> list[str]:
+    columns = list(filter(None, (new.table.find(each.column) for each in model.within)))
+    cells = new.table.texts[columns].iloc[start + np.flatnonzero(marked)]
+    return [
+        "an unseen context: no reference has "
+        + " and ".join(f"{column} {cell!r}" for column, cell in zip(columns, row, strict=True))
+        for row in cells.to_numpy()
+    ]
+
+
+def _side_by_side(model: Model, by_rank: list[pd.DataFrame]) -> pd.DataFrame:
+    """The answer at the finest rank that is ``ok``, and then that at each rank."""
+    ranks = model.ranks
+    for broad, fine in pairwise(by_rank):
+        fine["confidence"] = np.minimum(fine["confidence"], broad["confidence"])
+    prefixed = [table.add_prefix(f"{r.key}_") for r, table in zip(ranks, by_rank, strict=True)]
+    return pd.concat([finest_ok(by_rank, [rank.name for rank in ranks]), *prefixed], axis=1)
+
+
+def _why(
+    model: Model,
+    X: np.ndarray,
+    comparison: Comparison,
+    by_rank: list[pd.DataFrame],
+    answered_at: pd.Series,
+) -> dict[str, np.ndarray]:
+    """The columns that explain each answer, at its own rank."""
+    evidence, adjusted = comparison.evidence, comparison.adjusted
+    has_traits = evidence.preserved > 0
+    typicality = np.full(len(X), np.nan)
+    decided_by, outside, next_trait = np.full((3, len(X)), "", dtype=object)
+    for at, rank in enumerate(model.ranks):
+        rows = np.flatnonzero((answered_at == rank.name).to_numpy() & has_traits)
+        if len(rows):
+            named, shares = evidence.best[rows, at], evidence.probabilities[at][rows]
+            typicality[rows] = rank.typicality(evidence.novelty[at][rows, TO_NAMED_CLASS])
+            decided_by[rows] = explanation.deciding_traits(model, adjusted[rows], at, shares, named)
+            contexts = comparison.contexts[rows]
+            outside[rows] = explanation.outside_range(model, X[rows], contexts, at, named)
+    rows = np.flatnonzero(~by_rank[-1]["passes"] & ~comparison.in_unseen_context)
+    shares = model.trust.judge(evidence[rows])[-1].probabilities
+    next_trait[rows] = explanation.next_traits(model, X[rows], shares)
+    places = np.full((len(X), 2), np.nan)
+    if model.collection:
+        places[has_traits] = model.collection.ordination.place(comparison.features[has_traits])
+    is_own = [trait.kind != "applicability" for trait in model.traits]
+    return {
+        "next_trait": next_trait,
+        "comparable": (~np.isnan(X[:, is_own])).sum(axis=1) * has_traits,
+        "typicality": typicality,
+        "decided_by": decided_by,
+        "outside_range": outside,
+    } | dict(zip(COORDINATES, places.round(4).T, strict=True))
+
+
+def _probabilities(model: Model, trust: Trust, evidence: Evidence) -> pd.DataFrame:
+    parts = [
+        pd.DataFrame(judged.probabilities.round(4), columns=rank.classes).add_prefix(
+            f"{rank.key}_probability "
         )
-    usual_ids = [*filter(None, [model.id_column]), *cells.ID_NAMES]
-    ids = cells.read_ids(table, table.require(options.id) if options.id else table.find(*usual_ids))
-    X, doubts = _read_matrix(table, model.traits, found)
+        for rank, judged in zip(model.ranks, trust.judge(evidence), strict=True)
+    ]
+    return pd.concat(parts, axis=1)[evidence.preserved > 0]
 
-    def identify(start: int) -> pd.DataFrame:
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        return model.identify(X[rows], ids[rows], doubts[rows], probabilities=options.probabilities)
 
-    blocks = parallel.run(identify, range(0, len(X), _ROWS_AT_ONCE), "Identifying", threads=True)
-    absent = [column for column in wanted if column not in found]
-    notes = [f"{table.name} lacks {len(absent)} of the model's traits: {listed(absent)}."]
-    return Prediction(
-        pd.concat(blocks, ignore_index=True), notes=table.notes + notes * bool(absent)
+def _pool(
+    model: Model, rows: _Block, members: np.ndarray, names: np.ndarray, probabilities: bool
+) -> pd.DataFrame:
+    """One answer for each individual. Its most complete row supplies the explanation."""
+    of_rows, says = rows.evidence, rows.evidence.preserved > 0
+    evidence = of_rows.pooled(members, model.correlation, model.identifier.lineages)
+    ids = rows.answers["id"].astype(str).to_numpy(dtype=object)
+
+    def joined(texts: np.ndarray, marked: np.ndarray) -> np.ndarray:
+        by_member = pd.Series(texts[marked], dtype=object).groupby(members[marked]).agg("; ".join)
+        return by_member.reindex(range(len(evidence)), fill_value="").to_numpy(dtype=object)
+
+    doubts = joined(ids + ": " + rows.doubts, says & (rows.doubts != ""))
+    disagreeing = np.full(len(ids), "", dtype=object)
+    is_sure = np.zeros(len(ids), dtype=bool)
+    for at, (rank, judged) in enumerate(zip(model.ranks, model.trust.judge(of_rows), strict=True)):
+        differs = says & (judged.best != evidence.best[members, at]) & (disagreeing == "")
+        own = np.array(rank.classes, dtype=object)[judged.best]
+        disagreeing[differs] = (ids + " (" + own + ")")[differs]
+        is_sure |= differs & judged.ok
+    # A row that would be ok under another name may be from another animal.
+    rivals = joined("a rival class fits one row well: " + disagreeing, is_sure)
+    classes = [rank.classes for rank in model.ranks]
+    by_rank = identifications(
+        model.pooled_trust, evidence, classes, list(add_doubts(doubts, rivals))
     )
 
-
-def _find_columns(table: Table, wanted: list[str]) -> dict[str, str]:
-    """The table's column for each trait. A heading may differ in case, or lack its unit."""
-    found = {column: column for column in wanted if column in table.cells}
-    for spell in (str, lambda column: column.partition("(")[0]):
-        free = {column_key(c): c for c in reversed(table.columns) if c not in found.values()}
-        for column in wanted:
-            if column not in found and (key := column_key(spell(column))) in free:
-                found[column] = free.pop(key)
-    for column in wanted:
-        if column not in found and (near := table.find(column)) and near not in found.values():
-            found[column] = near
-    return found
-
-
-def _read_matrix(
-    table: Table, known: list[Trait], found: dict[str, str]
-) -> tuple[np.ndarray, list[str]]:
-    """The trait matrix, and what there is to doubt in each row."""
-    X = np.full((len(table.cells), len(known)), np.nan)
-    doubts: list[dict[str, str]] = [{} for _ in X]
-    measured: dict[str, cells.Measurements] = {}
-    for at, trait in enumerate(known):
-        if not (column := found.get(trait.column)):
-            continue
-        if trait.kind == "qualitative":
-            X[:, at], is_new = traits.character_values(trait, table, column)
-            problems = {"a state that no reference specimen has": is_new}
-        else:
-            if column not in measured:
-                measured[column] = _measurements(table, column, trait)
-            X[:, at] = traits.measurement_values(trait, measured[column])
-            meanings = measured[column].meanings
-            problems = {
-                "not a number": meanings == "unreadable",
-                "only a limit": meanings == "limit",
-            }
-        written = table.cells[column].array
-        for problem, rows in problems.items():
-            for row in np.flatnonzero(rows):
-                doubts[row][column] = f"{column} is {written[row]!r}, {problem}"
-    return X, ["; ".join(row.values()) for row in doubts]
-
-
-def _measurements(table: Table, column: str, trait: Trait) -> cells.Measurements:
-    measured = cells.read_measurements(table, column)
-    measured.require_one_unit(table.name, column)
-    if trait.unit and measured.units - {trait.unit}:
-        raise PaleomlError(
-            f"{table.name}: {column} is in {listed(measured.units)}, but the model learned it in "
-            f"{trait.unit}. Convert the column."
-        )
-    return measured
+    agrees = (of_rows.best == evidence.best[members]).sum(axis=1) * says
+    order = np.lexsort((-of_rows.preserved, -agrees, members))
+    best_rows = order[np.unique(members[order], return_index=True)[1]]
+    shown = rows.answers.iloc[best_rows].reset_index(drop=True)
+    is_empty = evidence.preserved == 0
+    for rank, table in zip(model.ranks, by_rank, strict=True):
+        table["nearest"] = shown.get(f"{rank.key}_nearest", shown["nearest"])
+        table.loc[is_empty, "reason"] = shown["reason"][is_empty]
+    answers = shown[list(model.columns())].copy()
+    pooled = _side_by_side(model, by_rank).assign(id=names[best_rows])
+    answers = answers.assign(**{name: pooled[name] for name in answers if name in pooled})
+    answers["rows"] = np.bincount(members, says).astype(int)
+    answers["disagreeing"] = joined(disagreeing, disagreeing != "")
+    if probabilities:
+        answers = answers.join(_probabilities(model, model.pooled_trust, evidence))
+    return answers

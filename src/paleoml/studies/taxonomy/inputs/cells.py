@@ -6,18 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from paleoml.errors import PaleomlError, listed
-from paleoml.io.tables.reader import MISSING_NUMBER, Table
-from paleoml.io.values.numerals import UNITS
+from paleoml.io.tables.reader import Table
+from paleoml.io.values import missing, units
 
-ID_NAMES = ["id", "specimen id", "specimen", "specimen number", "specimen no", "catalog number"]
-ID_NAMES += ["catalogue number", "sample id", "sample"]
-
-NOT_KNOWN = {*MISSING_NUMBER, "??", "???", "--", "unknown", "missing", "not preserved"} - {"none"}
-NOT_KNOWN |= {"-999", "-9999", "-999.0", "-9999.0"}
+NOT_KNOWN = {*missing.MISSING_NUMBER, "not preserved"} - {"none"}
 INAPPLICABLE = {"/", "inapplicable", "not applicable"}
 # In a column of characters these are ordinary states.
 _NOTHING_TO_MEASURE = INAPPLICABLE | {"x", "absent", "none"}
+
+_MOST_CODE_SPELLINGS = 60
 
 MEANINGS = {
     "approximate": "read as the number",
@@ -27,31 +24,26 @@ MEANINGS = {
     "unreadable": "not a number, so read as not known",
 }
 
-_POLYMORPHISM = re.compile(r"[(\[]\d{2,}[)\]]")
+# Several one-digit states in a cell, as NEXUS, TNT and Mesquite write them.
+_POLYMORPHIC = re.compile(r"[(\[]\d(?:[ ,]?\d)+[)\]]|\d(?: ?[&+] ?\d)+")
+_UNCERTAIN = re.compile(r"\{\d(?:[ ,]?\d)+\}|\d(?: ?/ ?\d)+")
 _NUMBER = r"(?:\d[\d.,]*|[.,]\d+)"
 _ANNOTATED = re.compile(
     r"(?P<before>(?:[~≈?(\[ ]|ca?\.|ca|approx\.?|about|est\.?)*)(?P<above>[<>≤≥]=?)? ?"
     rf"(?P<low>-?{_NUMBER})(?:\?? ?(?:-|to|or) ?(?P<high>{_NUMBER})| ?(?:±|\+/-) ?{_NUMBER})?"
-    rf" ?(?P<unit>{UNITS})?(?P<plus>\+)?(?P<after>[?*)\] ]*(?:est\.?|\(\D*\))?)",
+    r" ?(?P<unit>(?!est)(?:[^\W\d_]|[°%‰])[\w°/^]*)?"
+    r"(?P<plus>\+)?(?P<after>[?*)\] ]*(?:est\.?|\(\D*\))?)",
     re.IGNORECASE,
 )
 
 
 @dataclass
 class Measurements:
-    """A column read as numbers: each cell's value and meaning, and the units written in it."""
+    """A column read as numbers: each cell's value and meaning, and the unit that it states."""
 
     values: np.ndarray
     meanings: pd.Categorical
-    units: set[str]
-
-    def require_one_unit(self, file: str, column: str) -> None:
-        """Refuse a column whose cells name different units."""
-        if len(self.units) > 1:
-            raise PaleomlError(
-                f"{file}: {column} mixes the units {listed(sorted(self.units))}. "
-                "Convert it to one unit."
-            )
+    unit: str
 
 
 def read_measurements(table: Table, column: str) -> Measurements:
@@ -59,31 +51,40 @@ def read_measurements(table: Table, column: str) -> Measurements:
 
     A meaning is ``exact``, ``missing`` or a key of `MEANINGS`.
     """
-    cells = table.cells[column].array
+    plain = table.plain_numbers(column)
+    if plain is not None:
+        values = _without_codes(table, column, plain.to_numpy())
+        meaning = pd.Categorical.from_codes(np.isnan(values).astype(int), ["exact", "missing"])
+        return Measurements(values, meaning, table.unit(column))
+    cells = table.encoded(column)
     texts = cells.categories.astype("str")
     # Meaning, number, upper end and unit. Most cells are bare numbers, and need no closer look.
-    parts = np.full((len(texts), 4), None, dtype=object)
+    parts = np.full((len(texts), 4), "", dtype=object)
     parts[:, 0], parts[:, 1] = "exact", texts
     marked = np.flatnonzero(~texts.str.fullmatch(r"[\d.]*\d"))
     for at, text in zip(marked, texts[marked].tolist(), strict=True):
         parts[at] = _take_apart(text)
-    meanings, lows, highs, units = parts.T
+    meanings, lows, highs, written = parts.T
     ranges = np.flatnonzero(meanings == "range")
     # Parsed together, so that one decimal mark holds for the whole column.
     ends = pd.Series(np.concatenate([lows, highs[ranges]]), dtype="str")
     values, high = np.split(table.parse_numbers(ends, column).to_numpy(copy=True), [len(texts)])
     values[ranges] = (values[ranges] + high) / 2
-    values[np.abs(values) > 1e30] = np.nan
-    # Among one-digit codes, "(01)" and "[12]" list several states.
-    several = [at for at in marked if _POLYMORPHISM.fullmatch(texts[at])]
-    if (
-        0 < len(several) < len(texts)
-        and np.isin(np.nan_to_num(np.delete(values, several)), range(10)).all()
-    ):
-        values[several] = np.nan
     meanings[np.isnan(values) & pd.notna(lows)] = "unreadable"
-    meaning = pd.Categorical(meanings)[cells.codes]
-    return Measurements(values[cells.codes], meaning, set(filter(None, units[marked])))
+    usable = _without_codes(table, column, values)
+    meanings[np.isnan(usable) & ~np.isnan(values)] = "missing"
+    in_cells = sorted(set(written[marked]) - {""})
+    unit = table.unit(column) or next(iter(in_cells), "")
+    for other in in_cells:
+        usable[written == other] = table.convert(usable[written == other], column, other, unit)
+    return Measurements(usable[cells.codes], pd.Categorical(meanings)[cells.codes], unit)
+
+
+def _without_codes(table: Table, column: str, values: np.ndarray) -> np.ndarray:
+    # Beside sizes, a lone -1 can only be a code. Beside values near zero, it may be a value.
+    are_sizes = np.count_nonzero(values > 0) >= 5 and not (np.abs(values) < 1).any()
+    positive = bool(are_sizes and len(np.unique(values[values < 0])) == 1)
+    return table.without_codes(pd.Series(values), column, positive=positive).to_numpy(copy=True)
 
 
 def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
@@ -93,37 +94,51 @@ def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
         return "missing", None, None, ""
     if word.rstrip("?") in _NOTHING_TO_MEASURE:
         return "inapplicable", None, None, ""
-    if not (parts := _ANNOTATED.fullmatch(re.sub("[−–—‐]", "-", word))):
-        return "exact", text, None, ""
+    parts = _ANNOTATED.fullmatch(re.sub("[−–—‐]", "-", word))
+    unit = units.split_cell(f"1{parts['unit']}")[1] if parts and parts["unit"] else ""
+    if parts is None or (parts["unit"] and not unit):
+        number, unit = units.split_cell(text)
+        return "exact", number, None, unit
     if parts["above"] or parts["plus"]:
         meaning = "limit"
     elif parts["high"]:
         meaning = "range"
     else:
         meaning = "approximate" if parts["before"] or parts["after"] else "exact"
-    return meaning, parts["low"], parts["high"], parts["unit"] or ""
+    return meaning, parts["low"], parts["high"], unit
 
 
 def read_states(table: Table, column: str, *, dash_is_state: bool) -> pd.Series:
     """Read a column of character states, with NaN for those that are not known.
 
-    A question mark beside a state is dropped, and ``1.0`` is the state ``1``.
+    A question mark beside a state is dropped, and ``1.0`` is the state ``1``. Several digits
+    become ``0&1`` if they are polymorphic, and ``0/1`` if it is uncertain which is right.
     """
-    cells = table.cells[column].array
+    cells = table.encoded(column)
     states = [_state(text, dash_is_state) for text in cells.categories.tolist()]
-    return pd.Series(pd.array(states, dtype="str").take(cells.codes), index=table.cells.index)
+    return pd.Series(pd.array(states, dtype="str").take(cells.codes), index=table.rows)
 
 
 def _state(text: str, dash_is_state: bool) -> str | None:
-    state = re.sub(r"^(\d+)[.,]0+$", r"\1", text.strip("? "))
+    state = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip("? "))
     if state in ("-", "−", "–", "—"):
         return "-" if dash_is_state else None
     if state.lower() in INAPPLICABLE:
         return "inapplicable"
-    return None if state.lower() in NOT_KNOWN else state
+    if state.lower() in NOT_KNOWN or re.fullmatch(r"-9+|9{2,}", state):
+        return None
+    for joint, pattern in (("&", _POLYMORPHIC), ("/", _UNCERTAIN)):
+        if pattern.fullmatch(state):
+            return joint.join(sorted(set(re.findall(r"\d", state))))
+    return state
 
 
-def read_ids(table: Table, column: str | None) -> np.ndarray:
-    """Each row's id, or else its row number."""
-    rows = "row " + table.cells.index.to_series().astype("str")
-    return (table.text(column).fillna(rows) if column else rows).to_numpy(dtype=object)
+def holds_codes(table: Table, column: str) -> bool:
+    """Whether a column's numbers are all one-digit codes that count up from 0 or 1."""
+    texts = table.encoded(column).categories
+    if len(texts) > _MOST_CODE_SPELLINGS:
+        return False
+    states = {_state(text, False) or "" for text in texts.tolist()}
+    numeric = [state for state in states if re.search(r"\d", state)]
+    are_digits = all(re.fullmatch(r"\d([&/]\d)*", state) for state in numeric)
+    return bool(numeric) and are_digits and min(numeric)[0] in "01"

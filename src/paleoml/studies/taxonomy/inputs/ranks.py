@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.errors import listed
+from paleoml.io import account
 from paleoml.io.tables.reader import Table
 from paleoml.io.values.names import DOUBTFUL, parse_name
 from paleoml.io.values.spelling import one_spelling, spelling_key
@@ -22,17 +23,25 @@ def header_words(column: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).casefold())
 
 
-def read_names(table: Table, columns: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Read the label columns, broadest first, with NaN where a specimen is not identified.
+def read_names(
+    table: Table, columns: Sequence[str], *, as_references: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read the label columns, broadest first.
 
     Returns
     -------
     names : pandas.DataFrame
-    notes : list of str
-        How names were completed or merged.
+        NaN where a specimen is not identified.
+    doubted : pandas.DataFrame
+        True where the name is marked ``cf.`` or ``?``.
     """
-    notes: list[str] = []
-    names = pd.DataFrame({column: _read_rank(table, column, notes) for column in columns})
+    if as_references and len(columns) == 1 and _has_a_row_each(table, columns[0]):
+        # "Equus sp." and "Equus cf. caballus" are then rows in their own right.
+        as_typed = table.text(columns[0]).to_frame(columns[0])
+        return as_typed, pd.DataFrame(False, as_typed.index, as_typed.columns)
+    ranks = {column: _read_rank(table, column) for column in columns}
+    names = pd.DataFrame({column: rank[0] for column, rank in ranks.items()}, table.rows)
+    doubted = pd.DataFrame({column: rank[1] for column, rank in ranks.items()}, names.index)
     n_classes = names.dropna().nunique()
     names = names[sorted(columns, key=lambda column: (n_classes[column], _is_species(column)))]
     pairs = list(zip(names.columns, names.columns[1:], strict=False))
@@ -41,7 +50,7 @@ def read_names(table: Table, columns: Sequence[str]) -> tuple[pd.DataFrame, list
         names[broad] = names[broad].fillna(names[fine].map(usual.set_index(fine)[broad]))
     for broad, fine in pairs:
         names[fine] = _under(names[broad], names[fine], "sp." if _is_species(fine) else "indet.")
-    return names, notes
+    return names, doubted[names.columns]
 
 
 def encode_names(names: pd.DataFrame) -> tuple[list[list[str]], np.ndarray]:
@@ -53,28 +62,50 @@ def encode_names(names: pd.DataFrame) -> tuple[list[list[str]], np.ndarray]:
     return classes, np.column_stack(codes)
 
 
+def _has_a_row_each(table: Table, column: str) -> bool:
+    names = table.text(column)
+    return (
+        len(names) > 2
+        and names.is_unique
+        and (not _is_species(column) or " " in str(names.iloc[0]))
+    )
+
+
 def _is_species(column: str) -> bool:
     return bool(_SPECIES_HEADER.fullmatch(" ".join(header_words(column))))
 
 
-def _read_rank(table: Table, column: str, notes: list[str]) -> pd.Series:
+def _read_rank(table: Table, column: str) -> tuple[pd.Series, pd.Series]:
     written = _written(table, column)
+    doubted = _doubted(written)
     genera = [other for other in table.columns if "genus" in header_words(other)]
     if _is_species(column) and genera:
         genus = _written(table, min(genera, key=len))
+        doubted |= _doubted(genus) & written.notna()
         pairs = list(zip(genus.fillna(""), written.fillna(""), strict=True))
         joined = {pair: _binomial(*pair) for pair in set(pairs)}
         written = pd.Series([joined[pair] for pair in pairs], index=written.index, dtype="str")
-        notes.append(f"{column} is read together with {min(genera, key=len)}.")
+        account.record(f"{table.name}: {column} is read together with {min(genera, key=len)}.")
     sure = {text: _without_doubt(text) for text in written.dropna().unique()}
-    if doubted := [text for text, name in sure.items() if text != name]:
-        notes.append(f"{column}: doubtful names count as the taxon itself ({listed(doubted, 4)}).")
     names = one_spelling(written.map(sure))
+    # A taxon that is only ever named with doubt keeps the doubt in its name.
+    never_sure = doubted & ~names.isin(names[~doubted].dropna())
+    names = names.mask(never_sure, names.astype("str") + "?")
+    doubted &= ~never_sure
+    if doubted.any():
+        account.record(
+            f"{table.name}: in {column}, row {listed(written.index[doubted], 4)} has a doubtful "
+            "name (cf. or ?). Such rows count for less in training, and are not scored."
+        )
     # "Equus sp." beside named species of Equus could be any of them.
     keys = {name: spelling_key(name) for name in sure.values()}
     named = {key.split()[0] for key in keys.values() if " " in key and not _OPEN.fullmatch(key)}
     vague = [n for n, key in keys.items() if (stem := _OPEN.fullmatch(key)) and stem[1] in named]
-    return names.mask(names.isin(vague)).astype("str")
+    return names.mask(names.isin(vague)).astype("str"), doubted
+
+
+def _doubted(texts: pd.Series) -> pd.Series:
+    return texts.isin([text for text in texts.dropna().unique() if _without_doubt(text) != text])
 
 
 def _written(table: Table, column: str) -> pd.Series:

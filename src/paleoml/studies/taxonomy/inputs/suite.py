@@ -12,46 +12,50 @@ from paleoml.studies.taxonomy.inputs.data import Specimens, scorable_classes
 from paleoml.validation.rules import Between, Checked, Filled, Finding, MinRows, Rule, Varies
 
 _FEWEST_SPECIMENS = 8
+_FEWEST_TO_CLUSTER = 3
 _OUTLYING_SPREADS = 6
 
 
 def check(data: Specimens) -> Iterator[Checked | Finding]:
     """Yield the rules on the rows, then what is wrong with the classes and the traits."""
     yield _rows(data)
-    yield from _classes(data)
+    if not data.is_descriptive:
+        yield from _classes(data)
     yield from _spellings(data)
     yield from _traits(data)
     yield from _outliers(data)
 
 
 def _rows(data: Specimens) -> Checked:
-    broadest = data.names.columns[0]
-    frame = data.names.assign(**{"number of traits known": (~np.isnan(data.values)).sum(axis=1)})
-    rules: list[Rule] = [
-        MinRows(_FEWEST_SPECIMENS, remedy="Add specimens."),
-        Varies(broadest, remedy="Give specimens of at least two taxa, or choose another label."),
-        Filled(
-            broadest,
-            problem="names no taxon",
-            remedy="These rows are left out of training; paleoml predict can identify them.",
-            severity="warning",
-        ),
-        Between(
-            "number of traits known",
-            low=1,
-            remedy="These rows are left out of training.",
-            severity="warning",
-        ),
-    ]
+    n_known = (~np.isnan(data.matrix.X)).sum(axis=1)
+    frame = data.names.assign(**{"number of traits known": n_known})
+    fewest = _FEWEST_TO_CLUSTER if data.is_descriptive else _FEWEST_SPECIMENS
+    left_out = "These rows are left out of training"
+    rules: list[Rule] = [MinRows(fewest, remedy="Add specimens.")]
+    for broadest in data.names.columns[:1]:
+        rules += [
+            Varies(
+                broadest, remedy="Give specimens of at least two taxa, or choose another label."
+            ),
+            Filled(
+                broadest,
+                problem="names no taxon",
+                remedy=f"{left_out}; paleoml predict can identify them.",
+                severity="warning",
+            ),
+        ]
+    rules.append(
+        Between("number of traits known", low=1, remedy=f"{left_out}.", severity="warning")
+    )
     return Checked(data.file, frame, rules)
 
 
 def _classes(data: Specimens) -> Iterator[Finding]:
     usable = data.names.iloc[:, 0].notna().to_numpy() & ~(
-        np.isnan(data.values).all(axis=1) & bool(data.traits)
+        np.isnan(data.matrix.X).all(axis=1) & bool(data.matrix.traits)
     )
     for rank in data.names:
-        if len(scorable_classes(data.names[rank][usable], data.units[usable])) < 2:
+        if len(scorable_classes(data.names[rank][usable], data.individuals[usable])) < 2:
             apart = f" with different {data.group_column}" if data.group_column else ""
             yield Finding(
                 data.file,
@@ -59,7 +63,7 @@ def _classes(data: Specimens) -> Iterator[Finding]:
                 "tested.",
                 "Add specimens, or use a broader label.",
             )
-    if data.group_column and len(np.unique(data.units[usable])) == 2:
+    if data.group_column and len(np.unique(data.individuals[usable])) == 2:
         yield Finding(
             data.file,
             f"{data.group_column} has two values, but nested folds need at least three groups.",
@@ -85,7 +89,7 @@ def _spellings(data: Specimens) -> Iterator[Finding]:
 
 
 def _traits(data: Specimens) -> Iterator[Finding]:
-    if not data.traits:
+    if not data.matrix.traits:
         left_out = data.columns[data.columns["used_as"] == "left out"]
         reasons = (
             listed(left_out["column"] + " " + left_out["detail"]) or "there is no other column"
@@ -109,7 +113,7 @@ def _traits(data: Specimens) -> Iterator[Finding]:
 
 def _outliers(data: Specimens) -> Iterator[Finding]:
     """A slipped decimal mark or unit leaves a value far from the others, even as a logarithm."""
-    for trait, column in zip(data.traits, data.values.T, strict=True):
+    for trait, column in zip(data.matrix.traits, data.matrix.X.T, strict=True):
         values = pd.Series(column, index=data.names.index)
         logs = np.log(values[values > 0])
         if trait.kind != "quantitative" or (values < 0).any() or logs.nunique() < 10:

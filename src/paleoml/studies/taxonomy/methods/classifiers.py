@@ -1,12 +1,16 @@
-"""Fitted classifiers as plain arrays, which predict without scikit-learn.
+"""Fitted classifiers as plain arrays, so that a bundle can hold them and loading runs no code.
 
 Each has ``predict(features)``, which gives a probability for every class it was trained on.
 """
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from paleoml.bundle.storage import storable
@@ -17,15 +21,25 @@ from paleoml.studies.taxonomy.methods.encoding import LogScaled, OneHot
 VETO_FLOOR = 0.01
 
 
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Skip scikit-learn's checks of what is already checked, and its remarks on small classes."""
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+
+    with (
+        warnings.catch_warnings(),
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield
+
+
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Probabilities from their logarithms, up to a constant in each row."""
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Squared Euclidean distances, by one matrix product."""
-    return ((rows**2).sum(axis=1)[:, None] - 2 * rows @ others.T + (others**2).sum(axis=1)).clip(0)
 
 
 @storable("taxonomy.linear")
@@ -41,6 +55,22 @@ class Linear:
         return softmax(features @ self.weights + self.intercepts)
 
 
+@storable("taxonomy.linear_by_context")
+@dataclass
+class LinearByContext:
+    """Linear discriminants for each context."""
+
+    models: list[Linear]
+
+    def predict(self, features: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+        """Class probabilities, given the position of each row's context."""
+        probabilities = np.empty((len(features), len(self.models[0].intercepts)))
+        for context in np.unique(contexts):
+            rows = contexts == context
+            probabilities[rows] = self.models[context].predict(features[rows])
+        return probabilities
+
+
 @storable("taxonomy.neighbours")
 @dataclass
 class Neighbours:
@@ -52,9 +82,11 @@ class Neighbours:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Shares of the vote."""
-        distances = squared_distances(features, self.references)
-        nearest = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
-        return np.eye(self.classes.max() + 1)[self.classes[nearest]].mean(axis=1)
+        from sklearn.neighbors import KNeighborsClassifier
+
+        voters = KNeighborsClassifier(self.k, algorithm="brute")
+        with unchecked():
+            return voters.fit(self.references, self.classes).predict_proba(features)
 
 
 @storable("taxonomy.naive_bayes")
@@ -67,42 +99,44 @@ class NaiveBayes:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Class probabilities."""
-        constant = (self.means**2 / self.variances + np.log(self.variances)).sum(axis=1)
-        linear = features @ (self.means / self.variances).T
-        return softmax(linear - (features**2 @ (1 / self.variances).T + constant) / 2)
+        from sklearn.naive_bayes import GaussianNB
+
+        model, n_classes = GaussianNB(), len(self.means)
+        model.classes_, model.class_prior_ = np.arange(n_classes), np.full(n_classes, 1 / n_classes)
+        model.theta_, model.var_ = self.means, self.variances
+        return model.predict_proba(features)
 
 
-@storable("taxonomy.support_vectors")
-@dataclass
-class SupportVectors:
-    """A contest between each pair of classes, laid out as in LIBSVM.
+@storable("taxonomy.support_vector_machine")
+class SupportVectorMachine:
+    """A radial support vector machine, stored as its problem and solved when first used.
 
-    The vectors of class ``i`` are the rows from ``starts[i]`` to ``starts[i + 1]``.
+    scikit-learn can restore a fitted one only by unpickling. `costs` has each row's penalty.
     """
 
-    vectors: np.ndarray
-    starts: np.ndarray
-    coefficients: np.ndarray
-    intercepts: np.ndarray
-    gamma: float
+    # A slot is not among the attributes that are saved.
+    __slots__ = ("__dict__", "_fitted")
+    _fitted: Any
+
+    def __init__(self, features: np.ndarray, y: np.ndarray, costs: np.ndarray, gamma: float):
+        self.features, self.y, self.costs, self.gamma = features, y, costs, gamma
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """The softmax of the contests won, with ties broken by their margins."""
-        kernel = np.exp(-self.gamma * squared_distances(features, self.vectors))
-        n_classes, first_pair = len(self.starts) - 1, 0
-        votes, margins = np.zeros((2, len(features), n_classes))
-        for i in range(n_classes - 1):
-            start, end = self.starts[i : i + 2]
-            of_rivals = kernel[:, end:] * self.coefficients[i, end:]
-            margin = np.add.reduceat(of_rivals, self.starts[i + 1 : -1] - end, axis=1)
-            margin += kernel[:, start:end] @ self.coefficients[i:, start:end].T
-            margin += self.intercepts[first_pair : first_pair + margin.shape[1]]
-            first_pair += margin.shape[1]
-            votes[:, i] += (margin >= 0).sum(axis=1)
-            votes[:, i + 1 :] += margin < 0
-            margins[:, i] += margin.sum(axis=1)
-            margins[:, i + 1 :] -= margin
-        return softmax(votes + margins / (3 * (np.abs(margins) + 1)))
+        """The softmax of the contests won between pairs of classes, with ties broken by margin."""
+        from sklearn.svm import SVC
+
+        if not hasattr(self, "_fitted"):
+            # scikit-learn's own tally loops over the pairs in Python, which is slow for many taxa.
+            machine = SVC(gamma=self.gamma, decision_function_shape="ovo")
+            with unchecked():
+                self._fitted = machine.fit(self.features, self.y, self.costs)
+        margins = self._fitted.decision_function(features)
+        # For two classes there is one margin, which favours the second.
+        margins = -margins[:, None] if margins.ndim == 1 else margins
+        classes = sparse.eye_array(len(self._fitted.classes_), format="csr")
+        first, second = (classes[side] for side in np.triu_indices(classes.shape[0], 1))
+        votes, lead = (margins >= 0) @ first + (margins < 0) @ second, margins @ (first - second)
+        return softmax(votes + lead / (3 * (np.abs(lead) + 1)))
 
 
 @storable("taxonomy.kernel_ridge")
@@ -114,10 +148,10 @@ class KernelRidge:
     coefficients: np.ndarray
     gamma: float
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        """The softmax of the fitted indicators."""
+    def indicators(self, features: np.ndarray) -> np.ndarray:
+        """The fitted indicators, as log odds. Far from every reference they all fall to zero."""
         kernel = np.exp(-self.gamma * cdist(features, self.references, "cityblock"))
-        return softmax(kernel @ self.coefficients)
+        return kernel @ self.coefficients
 
 
 @storable("taxonomy.projected")
@@ -128,10 +162,6 @@ class Projected:
     projection: np.ndarray
     model: Forest | KernelRidge
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        """Class probabilities."""
-        return self.model.predict(features @ self.projection)
-
 
 @storable("taxonomy.ensemble")
 @dataclass
@@ -140,14 +170,51 @@ class Ensemble:
 
     members: list[Any]
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        """Class probabilities."""
-        return self.combine([member.predict(features) for member in self.members])
 
-    @staticmethod
-    def combine(probabilities: list[np.ndarray]) -> np.ndarray:
-        """The ensemble's answer, given those of its members."""
-        return softmax(np.log(np.array(probabilities) + VETO_FLOOR).mean(axis=0))
+class Query:
+    """Specimens to classify. It remembers its encodings and answers, which classifiers share.
+
+    `contexts` has the position of each row's context, to which `X` has been adjusted.
+    """
+
+    def __init__(self, X: np.ndarray, contexts: np.ndarray | None = None):
+        self.X = X
+        self.contexts = np.zeros(len(X), dtype=int) if contexts is None else contexts
+        # By id, with the object itself so that its id is not reused.
+        self._features: dict[int, tuple[Any, np.ndarray]] = {}
+        self._answers: dict[int, tuple[Any, np.ndarray, np.ndarray | None]] = {}
+
+    def features(self, encoding: OneHot | LogScaled) -> np.ndarray:
+        """The specimens in an encoding."""
+        if id(encoding) not in self._features:
+            self._features[id(encoding)] = encoding, encoding.transform(self.X)
+        return self._features[id(encoding)][1]
+
+    def answer(
+        self, model: Any, encoding: OneHot | LogScaled
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """A model's probabilities and, if it holds a `KernelRidge`, that one's indicators."""
+        if id(model) not in self._answers:
+            self._answers[id(model)] = model, *self._answer(model, encoding)
+        return self._answers[id(model)][1:]
+
+    def _answer(
+        self, model: Any, encoding: OneHot | LogScaled
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if isinstance(model, Ensemble):
+            answers = [self.answer(member, encoding) for member in model.members]
+            logs = [np.log(probabilities + VETO_FLOOR) for probabilities, _ in answers]
+            indicators = next((each for _, each in answers if each is not None), None)
+            return softmax(np.mean(logs, axis=0)), indicators
+        features = self.features(encoding)
+        if isinstance(model, Projected):
+            model, features = model.model, features @ model.projection
+        if isinstance(model, KernelRidge):
+            indicators = model.indicators(features)
+            return softmax(indicators), indicators
+        if isinstance(model, LinearByContext):
+            return model.predict(features, self.contexts), None
+        return model.predict(features), None
 
 
 @storable("taxonomy.classifier")
@@ -160,8 +227,18 @@ class Classifier:
     seen: np.ndarray
     n_classes: int
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """A probability for every class of the rank, from a trait matrix."""
-        probabilities = np.zeros((len(X), self.n_classes))
-        probabilities[:, self.seen] = self.model.predict(self.encoding.transform(X))
-        return probabilities
+    def predict(self, query: Query) -> np.ndarray:
+        """A probability for every class of the rank."""
+        return self._widened(query.answer(self.model, self.encoding)[0])
+
+    def support(self, query: Query) -> np.ndarray:
+        """The kernel's indicator of every class, or zeros for a method without that kernel."""
+        probabilities, indicators = query.answer(self.model, self.encoding)
+        return self._widened(np.zeros_like(probabilities) if indicators is None else indicators)
+
+    def _widened(self, of_seen: np.ndarray) -> np.ndarray:
+        if len(self.seen) == self.n_classes:
+            return of_seen
+        of_all = np.zeros((len(of_seen), self.n_classes))
+        of_all[:, self.seen] = of_seen
+        return of_all

@@ -60,12 +60,12 @@ class OneHot:
     @classmethod
     def fit(cls, X: np.ndarray, n_states: np.ndarray, kept: np.ndarray) -> "OneHot":
         """Learn the encoding of the traits at the positions `kept`."""
-        features = [(t, s) for t in sorted(kept) for s in range(n_states[t]) or [-1]]
-        trait, state = np.array(features).T
+        trait, state = _features(n_states, kept, binary_once=False)
         typical = typical_values(X, n_states)
         centre, spread = mean_and_spread(np.where(np.isnan(X), typical, X))
         measured = state < 0
-        return cls(typical, trait, state, centre[trait] * measured, spread[trait] ** measured)
+        centre, spread = np.where(measured, centre[trait], 0), np.where(measured, spread[trait], 1)
+        return cls(typical, trait, state, centre, spread)
 
     def unscaled(self, X: np.ndarray) -> np.ndarray:
         """The features, with measurements in their own units."""
@@ -106,21 +106,19 @@ class LogScaled:
     gap_covariance: np.ndarray
 
     @classmethod
-    def fit(cls, X: np.ndarray, n_states: np.ndarray) -> "LogScaled":
-        """Learn the scales and the covariance."""
-        features = [
-            (t, s) for t, n in enumerate(n_states.tolist()) for s in range(n == 2, n) or [-1]
-        ]
-        trait, state = np.array(features).T
+    def fit(cls, X: np.ndarray, n_states: np.ndarray, kept: np.ndarray) -> "LogScaled":
+        """Learn the scales and the covariance of the traits at the positions `kept`."""
+        trait, state = _features(n_states, kept, binary_once=True)
         size = len(trait)
-        knee = np.array([_knee(column) for column in X.T])[trait]
+        knee = knees(X[:, trait])
         zeros, identity = np.zeros(size), np.eye(size)
         self = cls(trait, state, knee, zeros, np.ones(size), zeros, identity, identity)
         self.centre, spread = mean_and_spread(self.scaled(X))
         # One scale for all states: standardising would make the rarest count most.
         self.spread = np.where(state < 0, spread, 0.5)
         scaled = self.scaled(X).clip(-_MOST_SPREADS, _MOST_SPREADS)
-        for _ in range(_EM_STEPS + 1):
+        n_steps = _EM_STEPS if np.isnan(scaled).any() else 1
+        for _ in range(n_steps):
             filled, self.gap_covariance = self._fill(scaled)
             self.mean = filled.mean(axis=0)
             covariance = np.cov(filled.T, bias=True) + self.gap_covariance
@@ -157,8 +155,28 @@ class LogScaled:
         return filled, errors.reshape(size, size) / max(len(scaled), 1)
 
 
+def _features(n_states: np.ndarray, kept: np.ndarray, *, binary_once: bool) -> np.ndarray:
+    """The trait and the state of each feature. A measurement's state is -1."""
+    features = []
+    for trait in sorted(kept):
+        if n_states[trait] == 0:
+            features.append((trait, -1))
+        elif n_states[trait] == 2 and binary_once:
+            features.append((trait, 1))
+        else:
+            features += [(trait, state) for state in range(n_states[trait])]
+    return np.array(features).T
+
+
+def knees(X: np.ndarray) -> np.ndarray:
+    """For each column, the size at which ``asinh(x / knee)`` turns from linear to logarithmic.
+
+    It lies far below the values of a positive trait, and amid those of one that reaches zero.
+    """
+    return np.array([_knee(column) for column in X.T])
+
+
 def _knee(column: np.ndarray) -> float:
-    """Far below the values of a positive trait; amid those of one that reaches zero."""
     sizes = np.abs(column[np.abs(column) > 0])
     if not len(sizes):
         return 1.0

@@ -1,6 +1,6 @@
-"""The study's classifiers as a scikit-learn estimator, for use in one's own scripts."""
+"""The study's classifiers as a scikit-learn estimator. Every model is fitted through it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,25 +10,66 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from paleoml.errors import PaleomlError, suggestion
-from paleoml.studies.taxonomy.config import Settings
-from paleoml.studies.taxonomy.sample import Sample
-from paleoml.studies.taxonomy.training import Training, grid_cells
+from paleoml.modelling.cells import Cell, grid_cells
+from paleoml.studies.taxonomy.config import PUBLISHED, Grids, Settings
+from paleoml.studies.taxonomy.methods import published
+from paleoml.studies.taxonomy.methods.classifiers import (
+    Classifier,
+    Ensemble,
+    Linear,
+    Query,
+    unchecked,
+)
+from paleoml.studies.taxonomy.methods.identifier import Identifier
+from paleoml.studies.taxonomy.methods.sample import Sample
+from paleoml.studies.taxonomy.methods.selection import balanced_weights
+from paleoml.studies.taxonomy.methods.training import RankTraining, Training
+
+ENSEMBLE_MEMBERS = ("lda", "extra-trees", "kernel")
+
+
+def all_cells(grids: Grids) -> list[Cell]:
+    """Every cell of every method's grid, and last the ensemble of its members' first cells."""
+    members = {method: grid_cells(grids, [method])[0].parameters for method in ENSEMBLE_MEMBERS}
+    return [*grid_cells(grids), Cell("ensemble", members)]
+
+
+def fit_identifier(cell: Cell, training: Training, lineages: np.ndarray) -> Identifier:
+    """Fit a cell at every rank, and join the classifiers."""
+    return Identifier(fit_ranks(cell, training), lineages, training.references, training.contexts)
+
+
+def fit_ranks(cell: Cell, training: Training) -> list[Classifier]:
+    """Fit a cell at every rank."""
+    estimator = TraitClassifier(cell.method, parameters=cell.parameters)
+    return [estimator.fit_prepared(rank).classifier_ for rank in training.ranks]
 
 
 class TraitClassifier(ClassifierMixin, BaseEstimator):
-    """Classify specimens by traits, some of which may be NaN.
+    r"""Classify specimens by measurements and characters, some of which may be NaN.
 
-    It fits the first cell of a method's default grid, with no search and no calibration.
+    The default is the geometric mean of three classifiers' probabilities,
+
+    .. math:: p(c \mid x) \propto \prod_m (p_m(c \mid x) + 0.01)^{1/3},
+
+    which are shrinkage discriminants (Friedman 1989), extremely randomised trees (Geurts et al.
+    2006) and kernel ridge regression. Measurements are log-scaled, and a gap gets its conditional
+    mean. The five classifiers of Zhang et al. (2024) work on that paper's key traits instead.
+    ``paleoml train`` adds the search, the calibration and the statuses.
 
     Parameters
     ----------
     method
-        Any of the study's methods but ``auto``.
+        ``ensemble``, ``lda``, ``extra-trees``, ``kernel``, or the paper's ``lr``, ``knn``, ``nb``,
+        ``cart`` and ``svm``.
     n_states
         For each trait, 0 if it is a measurement, or else its number of states, which are coded
         from 0. By default all traits are measurements.
     seed
         Seed of every random choice.
+    parameters
+        A value for any key of the method's grid, such as ``{"shrinkage": 0.3}``. The others take
+        the first value of the default grid.
 
     Examples
     --------
@@ -38,35 +79,49 @@ class TraitClassifier(ClassifierMixin, BaseEstimator):
     """
 
     def __init__(
-        self, method: str = "ensemble", n_states: Sequence[int] | None = None, seed: int = 0
+        self,
+        method: str = "ensemble",
+        n_states: Sequence[int] | None = None,
+        seed: int = 0,
+        parameters: Mapping[str, Any] | None = None,
     ):
         self.method = method
         self.n_states = n_states
         self.seed = seed
+        self.parameters = parameters
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "TraitClassifier":
         """Learn from a row of traits and a label for each specimen."""
         values, labels = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        settings = Settings(seed=self.seed)
-        first = {cell.method: cell for cell in reversed(grid_cells(settings))}
-        if self.method not in first:
-            raise PaleomlError(
-                f"There is no method {self.method!r}. {suggestion(self.method, first)}"
-            )
-        n_states = np.array([0] * values.shape[1] if self.n_states is None else self.n_states)
-        sample = Sample(
-            values, n_states, codes[:, None], [len(self.classes_)], np.arange(len(codes))
-        )
-        self.classifier_ = Training(sample, settings).ranks[0].fit(first[self.method])
+        classes, codes = np.unique(labels, return_inverse=True)
+        n_states = None if self.n_states is None else np.array(self.n_states)
+        training = Training(Sample.of_one_rank(values, codes, n_states), Settings(seed=self.seed))
+        self.fit_prepared(training.ranks[0])
+        self.classes_ = classes
+        return self
+
+    def fit_prepared(self, rank: RankTraining) -> "TraitClassifier":
+        """Learn from specimens whose encodings and models are shared with other fits."""
+        if self.method not in _DEFAULTS:
+            hint = suggestion(self.method, _DEFAULTS)
+            raise PaleomlError(f"There is no method {self.method!r}. {hint}")
+        parameters = _DEFAULTS[self.method] | dict(self.parameters or {})
+        with unchecked():
+            encoding = rank.key_traits[0] if self.method in PUBLISHED else rank.training.log_scaled
+            if len(rank.seen) == 1:
+                model = Linear(np.zeros((len(encoding.trait), 1)), np.zeros(1))
+            else:
+                model = _model(Cell(self.method, parameters), rank)
+        self.classifier_ = Classifier(encoding, model, rank.seen, rank.n_classes)
+        self.classes_ = np.arange(rank.n_classes)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Each specimen's probability of each of ``classes_``."""
         check_is_fitted(self)
         values = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
-        return self.classifier_.predict(values)
+        return self.classifier_.predict(Query(values))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Each specimen's most probable class."""
@@ -77,3 +132,26 @@ class TraitClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+_DEFAULTS = {cell.method: cell.parameters for cell in reversed(all_cells(Grids()))}
+
+
+def _model(cell: Cell, rank: RankTraining) -> Any:
+    if cell in rank.models:
+        return rank.models[cell]
+    model: Any
+    if cell.method == "ensemble":
+        model = Ensemble([_model(Cell(*member), rank) for member in cell.parameters.items()])
+    elif cell.method == "lda":
+        model = rank.discriminants.fit_lda(**cell.parameters)
+    elif cell.method == "extra-trees":
+        model = rank.discriminants.fit_extra_trees(**cell.parameters)
+    elif cell.method == "kernel":
+        model = rank.discriminants.fit_kernel(**cell.parameters)
+    else:
+        fitter: Any = published.FITTERS[cell.method]
+        weights = balanced_weights(rank.y, rank.certainty)
+        model = fitter(rank.key_traits[1], rank.y, weights, rank.settings.seed, **cell.parameters)
+    rank.models[cell] = model
+    return model

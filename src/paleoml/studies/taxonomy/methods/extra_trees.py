@@ -1,8 +1,10 @@
 """Extremely randomised trees (Geurts et al. 2006), grown side by side.
 
-A nested search grows some ten thousand trees. On a table of typical size, scikit-learn spends
-far longer setting each one up than growing it. Here every array operation deepens all the
-trees by one level.
+A nested search grows some ten thousand trees, and on a small table scikit-learn spends far longer
+setting each one up than growing it. Here every array operation deepens all the trees by one level.
+In CPU time for 100 trees, ``ExtraTreesClassifier`` was 7 times slower on 65 rows, 3.7 times on 147
+and 1.6 times on 1,100. ``benchmarks/bench_taxonomy.py`` repeats the comparison, and a test checks
+that the two agree in distribution.
 """
 
 import numpy as np

@@ -1,17 +1,22 @@
 """Group taxa or specimens by overall similarity."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
+from paleoml.studies.taxonomy.inputs.traits import Trait, TraitMatrix, states_in
 from paleoml.studies.taxonomy.methods.encoding import mean_and_spread
 
-Distance = Callable[[np.ndarray], np.ndarray]
-"""Gives condensed distances from a weight for each trait."""
+Distance = Callable[[np.ndarray], Iterable[np.ndarray]]
+"""Gives condensed distances for each row of weights, which has a column per trait."""
+
+_CELLS_AT_ONCE = 10_000_000
+_BOOTSTRAPS_AT_ONCE = 50
 
 
 def summarise(X: np.ndarray, n_states: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -35,29 +40,82 @@ def standardised_euclidean(X: np.ndarray) -> Distance:
     """The paper's distance, on label-encoded and standardised traits. A gap takes the mean."""
     mean, spread = mean_and_spread(X)
     standard = np.nan_to_num((X - mean) / spread)
-    return lambda weights: pdist(standard * np.sqrt(weights))
+    return lambda weights: (pdist(standard * np.sqrt(each)) for each in weights)
 
 
-def gower(X: np.ndarray, n_states: np.ndarray) -> Distance:
-    """Gower's (1971) distance: the mean difference over the traits known in both of a pair.
+def gower(matrix: TraitMatrix) -> Distance:
+    """Gower's distance among the rows. A pair with no trait in common gets the mean distance."""
 
-    Measurements differ by a share of their range, and states by 0 or 1. A pair with no trait in
-    common gets the mean distance.
-    """
-    differences = np.empty((X.shape[1], len(X) * (len(X) - 1) // 2), dtype=np.float32)
-    for trait, column in enumerate(X.T):
-        gaps = pdist(column[:, None], "cityblock")
-        widest = np.nanmax(gaps, initial=0) or 1
-        differences[trait] = np.sign(gaps) if n_states[trait] else gaps / widest
-    shared = (~np.isnan(differences)).astype(np.float32)
-    np.nan_to_num(differences, copy=False)
-
-    def distance(weights: np.ndarray) -> np.ndarray:
-        totals, counts = (weights.astype(np.float32) @ each for each in (differences, shared))
-        means = totals.astype(float) / counts.clip(1)
-        return np.where(counts > 0, means, means.sum() / max(np.count_nonzero(counts), 1))
+    def distance(weights: np.ndarray) -> Iterable[np.ndarray]:
+        for totals, counts in zip(*gower_sums(matrix, matrix, weights), strict=True):
+            totals, counts = squareform(totals, checks=False), squareform(counts, checks=False)
+            means = totals.astype(float) / counts.clip(1e-9)
+            yield np.where(counts > 0, means, means.sum() / max(np.count_nonzero(counts), 1))
 
     return distance
+
+
+def gower_sums(
+    specimens: TraitMatrix, references: TraitMatrix, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The summed differences of each pair, and the number of traits that both have.
+
+    Their ratio is Gower's (1971) distance. Measurements and ordered states differ by a share of
+    the references' range, and other states by 0 or 1. Missing and inapplicable cells cannot be
+    compared. An uncertain cell takes whichever of its states differs least. A polymorphic cell
+    has all its states in equal shares, so ``0&1`` differs from ``0`` by a half (Wiens 1995).
+
+    Returns
+    -------
+    totals, counts : numpy.ndarray
+        Of shape (rows of `weights`, specimens, references).
+    """
+    n_traits, shape = len(references.traits), (len(specimens.X), len(references.X))
+    weights = np.ones((1, n_traits)) if weights is None else weights
+    totals, counts = np.zeros((2, len(weights), *shape), dtype=np.float32)
+    step = 1 + _CELLS_AT_ONCE // (shape[0] * shape[1])
+    for start in range(0, n_traits, step):
+        traits = range(start, min(start + step, n_traits))
+        gaps = np.array([_differences(specimens, references, at) for at in traits], np.float32)
+        some, shared = weights[:, traits].astype(np.float32), ~np.isnan(gaps)
+        totals += np.tensordot(some, np.where(shared, gaps, 0), 1)
+        counts += np.tensordot(some, shared.astype(np.float32), 1)
+    return totals, counts
+
+
+def _differences(specimens: TraitMatrix, references: TraitMatrix, at: int) -> np.ndarray:
+    trait = references.traits[at]
+    if not trait.states:
+        known = references.X[~np.isnan(references.X[:, at]), at]
+        span = np.ptp(known) if len(known) else 0
+        return (np.abs(specimens.X[:, [at]] - references.X[:, at]) / (span or 1)).clip(max=1)
+    (rows, ours), (columns, theirs) = (pd.factorize(m.cells(at)) for m in (specimens, references))
+    table = np.array([[_between_cells(trait, one, other) for other in theirs] for one in ours])
+    return table[rows][:, columns]
+
+
+def _between_cells(trait: Trait, one: str, other: str) -> float:
+    if any(cell in ("", "-") and cell not in trait.states for cell in (one, other)):
+        return np.nan
+    if one == other:
+        return 0.0
+    states = trait.states + sorted({*states_in(one), *states_in(other)} - set(trait.states))
+    steps = None
+    if trait.ordered:
+        are_numbers = all(state.isdecimal() for state in states)
+        states = sorted(states, key=int) if are_numbers else states
+        places = np.array(states, dtype=float) if are_numbers else np.arange(len(states))
+        steps = np.diff(places) / np.ptp(places)
+
+    def readings(cell: str) -> list[np.ndarray]:
+        named = states_in(cell)
+        options = [[state] for state in named] if "/" in cell else [named]
+        return [np.array([state in each for state in states]) / len(each) for each in options]
+
+    gaps = [a - b for a in readings(one) for b in readings(other)]
+    if steps is None:
+        return min(np.abs(gap).sum() / 2 for gap in gaps)
+    return min(np.abs(np.cumsum(gap)[:-1]) @ steps for gap in gaps)
 
 
 @dataclass
@@ -69,14 +127,22 @@ class Phenogram:
 
     @classmethod
     def grow(
-        cls, distance: Distance, method: str, n_traits: int, bootstraps: int, seed: int
+        cls, distance: Distance, method: str, traits: np.ndarray, bootstraps: int, seed: int
     ) -> "Phenogram":
-        """Cluster, then count how often each cluster recurs when the traits are resampled."""
-        linkage = hierarchy.linkage(distance(np.ones(n_traits)), method)
+        """Cluster, then count how often each cluster recurs when the traits are resampled.
+
+        `traits` numbers the trait of each column. The columns of one trait share its weight.
+        """
+        sizes = np.bincount(traits)
         draws = np.random.default_rng(seed).multinomial(
-            n_traits, [1 / n_traits] * n_traits, bootstraps
+            len(sizes), [1 / len(sizes)] * len(sizes), bootstraps
         )
-        replicates = [set(_clusters(hierarchy.linkage(distance(w), method))) for w in draws]
+        weights = (np.vstack([np.ones(len(sizes)), draws]) / sizes)[:, traits]
+        batches = np.array_split(weights, 1 + len(weights) // _BOOTSTRAPS_AT_ONCE)
+        linkage, *others = (
+            hierarchy.linkage(each, method) for batch in batches for each in distance(batch)
+        )
+        replicates = [set(_clusters(other)) for other in others]
         support = [np.mean([c in found for found in replicates]) for c in _clusters(linkage)]
         return cls(linkage, np.array(support))
 

@@ -1,8 +1,8 @@
-"""The paper's five classifiers, fitted by scikit-learn with balanced class weights."""
+"""The paper's five classifiers, by scikit-learn. `weights` give each class the same total."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from paleoml.modelling.forest import Forest
@@ -10,59 +10,61 @@ from paleoml.studies.taxonomy.methods.classifiers import (
     Linear,
     NaiveBayes,
     Neighbours,
-    SupportVectors,
+    SupportVectorMachine,
 )
+from paleoml.studies.taxonomy.methods.sample import thin
 from paleoml.studies.taxonomy.methods.selection import balanced_weights
-from paleoml.studies.taxonomy.sample import thin
 
 _MOST_REFERENCES = 10_000
 
 
-def fit_lr(features: np.ndarray, y: np.ndarray, seed: int, c: float) -> Linear:
+def fit_lr(features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, c: float) -> Linear:
     """Multinomial logistic regression."""
-    fitted = LogisticRegression(C=c, max_iter=300).fit(features, y, balanced_weights(y))
-    weights, intercepts = fitted.coef_.T, fitted.intercept_
-    if len(intercepts) == 1:
-        return Linear(weights * [0, 1], intercepts * [0, 1])
-    return Linear(weights, intercepts)
+    fitted = LogisticRegression(C=c, max_iter=300).fit(features, y, weights)
+    if len(fitted.intercept_) == 1:
+        # For two classes, scikit-learn gives only the second's log odds.
+        return Linear(fitted.coef_.T * [0, 1], fitted.intercept_ * [0, 1])
+    return Linear(fitted.coef_.T, fitted.intercept_)
 
 
-def fit_knn(features: np.ndarray, y: np.ndarray, seed: int, neighbours: int) -> Neighbours:
-    """Nearest neighbours."""
+def fit_knn(
+    features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, neighbours: int
+) -> Neighbours:
+    """Nearest neighbours, which cannot weigh their references."""
     rows = thin(y, _MOST_REFERENCES, seed)
     return Neighbours(features[rows], y[rows], min(neighbours, len(rows)))
 
 
-def fit_nb(features: np.ndarray, y: np.ndarray, seed: int, smoothing: float) -> NaiveBayes:
+def fit_nb(
+    features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, smoothing: float
+) -> NaiveBayes:
     """Gaussian naive Bayes."""
-    shares = (y == np.arange(y.max() + 1)[:, None]) / np.bincount(y)[:, None]
-    means = shares @ features
-    floor = smoothing * (features.var(axis=0).max() or 1)
-    return NaiveBayes(means, shares @ (features - means[y]) ** 2 + floor)
+    fitted = GaussianNB(var_smoothing=smoothing).fit(features, y, weights)
+    # With nothing but constant features, the variances are zero.
+    return NaiveBayes(fitted.theta_, fitted.var_ if fitted.epsilon_ else fitted.var_ + smoothing)
 
 
 def fit_cart(
-    features: np.ndarray, y: np.ndarray, seed: int, max_depth: int | None, min_leaf: int
+    features: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    seed: int,
+    max_depth: int | None,
+    min_leaf: int,
 ) -> Forest:
     """A classification tree."""
     tree = DecisionTreeClassifier(max_depth=max_depth, min_samples_leaf=min_leaf, random_state=seed)
-    single = features.astype(np.float32)
-    return Forest.from_sklearn(tree.fit(single, y, balanced_weights(y), check_input=False))
+    return Forest.from_sklearn(tree.fit(features.astype(np.float32), y, weights, check_input=False))
 
 
 def fit_svm(
-    features: np.ndarray, y: np.ndarray, seed: int, c: float, gamma: float
-) -> SupportVectors:
+    features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, c: float, gamma: float
+) -> SupportVectorMachine:
     """A support vector machine with a radial kernel."""
     rows = thin(y, _MOST_REFERENCES, seed)
     gamma /= features.shape[1] * features.var() or 1
-    fitted = SVC(C=c, gamma=gamma).fit(features[rows], y[rows], balanced_weights(y[rows]))
-    # scikit-learn reverses LIBSVM's signs when there are two classes.
-    sign = -1 if y.max() == 1 else 1
-    starts = np.concatenate([[0], np.cumsum(fitted.n_support_)])
-    return SupportVectors(
-        fitted.support_vectors_, starts, sign * fitted.dual_coef_, sign * fitted.intercept_, gamma
-    )
+    costs = c * balanced_weights(y[rows], weights[rows])
+    return SupportVectorMachine(features[rows], y[rows], costs, gamma)
 
 
 FITTERS = {"lr": fit_lr, "knn": fit_knn, "nb": fit_nb, "cart": fit_cart, "svm": fit_svm}

@@ -8,10 +8,11 @@ from paleoml.studies.taxonomy.methods import extra_trees
 from paleoml.studies.taxonomy.methods.encoding import mean_and_spread
 
 
-def balanced_weights(y: np.ndarray) -> np.ndarray:
+def balanced_weights(y: np.ndarray, certainty: np.ndarray | None = None) -> np.ndarray:
     """Weights that average 1 and give every class the same total."""
-    counts = np.bincount(y)
-    return len(y) / np.count_nonzero(counts) / counts[y]
+    shares = np.ones(len(y)) if certainty is None else certainty
+    totals = np.bincount(y, shares)
+    return len(y) / np.count_nonzero(totals) * shares / totals[y]
 
 
 def importances(encoded: np.ndarray, y: np.ndarray, n_trees: int, seed: int) -> np.ndarray:
@@ -37,15 +38,16 @@ def choose(importance: np.ndarray, correlation: np.ndarray, rules: Selection) ->
         ``trait`` (its position), ``importance``, ``key`` and ``redundant_with`` (a position,
         or -1), with the most important first.
     """
-    retained: list[int] = []
+    order = np.argsort(-importance, kind="stable")
+    twin = np.full(len(order), -1)
     rows, total = [], 0.0
-    for trait in np.argsort(-importance, kind="stable"):
-        twins = np.flatnonzero(np.abs(correlation[trait, retained]) > rules.max_correlation)
-        is_key = not len(twins) and total <= rules.cumulative_importance + 1e-9
-        rows.append((trait, importance[trait], is_key, retained[twins[0]] if len(twins) else -1))
-        total += importance[trait] * is_key
-        if not len(twins):
-            retained.append(trait)
+    for trait in order:
+        is_key = twin[trait] < 0 and total <= rules.cumulative_importance + 1e-9
+        rows.append((trait, importance[trait], is_key, twin[trait]))
+        if is_key:
+            total += importance[trait]
+        if twin[trait] < 0:
+            twin[(twin < 0) & (np.abs(correlation[trait]) > rules.max_correlation)] = trait
     return pd.DataFrame(rows, columns=["trait", "importance", "key", "redundant_with"])
 
 

@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from paleoml.core.results import Result
 from paleoml.report import plots
 from paleoml.report.style import BLUE, GREY, ORANGE, PALETTE, Plate, new_figure
+from paleoml.studies.taxonomy.outputs.grouping import Groups
 from paleoml.studies.taxonomy.paper import ALL_TRAITS
 
 _MOST_TRAITS = 32
@@ -21,17 +22,21 @@ _TREES = {
 
 def draw(result: Result) -> Iterator[Plate]:
     """Yield every figure."""
-    yield from _phenograms(result)
-    yield Plate(
-        "ordination",
-        "Principal coordinates of Gower's distance between specimens (at most about 500).",
-        plots.ordination(*result.drawing["ordination"]),
-    )
+    groups = result.drawing["groups"]
+    yield from _phenograms(result, groups)
+    caption = "Principal coordinates of Gower's distance between specimens (at most about 500)."
+    if result.model.within:
+        caption += " Measurements are adjusted to an average context."
+    yield Plate("ordination", caption, plots.ordination(groups.places, groups.place_labels))
+    if not result.scores:
+        return
     yield _importance(result.tables["trait_importance"])
+    correlation = result.drawing["correlation"]
+    is_shown = correlation.index.isin(_most_important(result.tables["trait_importance"]))
     yield Plate(
         "correlations",
-        "Correlations between label-encoded traits, from which redundant traits are found.",
-        plots.heat_map(result.drawing["correlation"], "Pearson's r", diverging=True),
+        "Correlations between the most important traits, from which redundant ones are found.",
+        plots.heat_map(correlation.loc[is_shown, is_shown], "Pearson's r", diverging=True),
     )
     for rank in result.model.ranks:
         yield _confusion(result.tables[f"confusion_{rank.key}"], rank.name, rank.key)
@@ -39,14 +44,14 @@ def draw(result: Result) -> Iterator[Plate]:
         yield _reliability(result.tables["reliability"])
 
 
-def _phenograms(result: Result) -> Iterator[Plate]:
-    leaves = result.drawing["leaves"]
-    for name, (tree, cut) in result.drawing["phenograms"].items():
+def _phenograms(result: Result, groups: Groups) -> Iterator[Plate]:
+    leaves = groups.leaves
+    for name, (tree, cut) in groups.trees.items():
         title, axis = _TREES[name]
         caption = f"{title}. Numbers are bootstrap support (%); the dashed line cuts the groups."
         if leaves.accepted is not None:
             caption += (
-                " Colours follow the accepted taxa, and repeat after seven. The groups agree with "
+                " Colours follow the accepted taxa. The groups agree with "
                 f"those taxa at {result.metrics[f'{name}_agreement']:.2f} (adjusted Rand index: 0 "
                 "is chance and 1 is identity)."
             )
@@ -56,15 +61,14 @@ def _phenograms(result: Result) -> Iterator[Plate]:
         yield Plate(f"phenogram_{name}", caption, figure)
 
 
+def _most_important(table: pd.DataFrame) -> pd.Index:
+    by_trait = table[table["traits"] == ALL_TRAITS].groupby("trait")["importance"]
+    return by_trait.max().nlargest(_MOST_TRAITS).index
+
+
 def _importance(table: pd.DataFrame) -> Plate:
     ranks = list(table[table["traits"] == ALL_TRAITS].groupby("rank", sort=False))
-    names = (
-        pd.concat([traits for _, traits in ranks])
-        .groupby("trait")["importance"]
-        .max()
-        .nlargest(_MOST_TRAITS)
-        .index
-    )
+    names = _most_important(table)
     figure, panels = new_figure(1, len(ranks), (8, 1.4 + 0.16 * len(names)), squeeze=False)
     for axes, (rank, traits) in zip(panels[0], ranks, strict=True):
         shown = traits.drop_duplicates("trait").set_index("trait").loc[names]
@@ -100,7 +104,7 @@ def _reliability(table: pd.DataFrame) -> Plate:
         hidden = 100 * rows["traits_hidden"]
         axes.plot(hidden, rows["accuracy"], "o-", c=colour, label=f"Accuracy, {rank}")
         axes.plot(hidden, rows["mean_confidence"], "x--", c=colour, label=f"Confidence, {rank}")
-    axes.set(xlabel="Traits hidden at random (%)", ylabel="Share", ylim=(0, 1.03))
+    axes.set(xlabel="Traits hidden (%)", ylabel="Share", ylim=(0, 1.03))
     figure.legend(loc="outside right center")
     caption = "Incomplete specimens. Confidence is honest where it follows the accuracy."
     return Plate("incomplete_specimens", caption, figure)

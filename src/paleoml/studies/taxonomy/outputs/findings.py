@@ -1,48 +1,52 @@
 """Lay the study's findings out as the tables, metrics and files of its result."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result
-from paleoml.studies.taxonomy.evaluation import SAVED, Evaluation
+from paleoml.modelling.cells import HeldOut
+from paleoml.studies.taxonomy.config import PUBLISHED
+from paleoml.studies.taxonomy.cross_validation import AGREED, ALONE, CrossValidation
 from paleoml.studies.taxonomy.inputs.data import Specimens
 from paleoml.studies.taxonomy.methods import selection
 from paleoml.studies.taxonomy.methods.encoding import label_encoded
-from paleoml.studies.taxonomy.methods.key import Key, printable
-from paleoml.studies.taxonomy.outputs.grouping import write_text
+from paleoml.studies.taxonomy.methods.sample import Sample
 from paleoml.studies.taxonomy.paper import ALL_TRAITS, Scenario
-from paleoml.studies.taxonomy.sample import Sample
-from paleoml.studies.taxonomy.training import Cell
+
+# The table of correlations grows with the square of this.
+_MOST_CORRELATED = 200
 
 
 def add_scores(
-    result: Result, sample: Sample, evaluation: Evaluation, saved: list[Cell], ids: np.ndarray
+    result: Result, validation: CrossValidation, guesses: dict[str, HeldOut], ids: np.ndarray
 ) -> None:
     """Add the nested scores by rank, method, class and specimen."""
-    rows, guesses = np.concatenate(evaluation.tests), np.concatenate(evaluation.guesses[SAVED])
+    saved, y = guesses[validation.settings.method], validation.sample.y
     ranks, methods, answers = [], [], []
     for at, rank in enumerate(result.model.ranks):
-        names, named = np.array(rank.classes), sample.y[rows, at] >= 0
+        names, rows, guessed = np.array(rank.classes), saved.rows, saved.answers[:, at, AGREED]
         answer = pd.DataFrame({"rank": rank.name, "row": rows, "id": ids[rows]}).assign(
-            label=names[sample.y[rows, at]],
-            predicted=names[guesses[:, at]],
-            right=guesses[:, at] == sample.y[rows, at],
-            scored=sample.scorable()[rows, at],
-        )[named]
+            label=names[y[rows, at]],
+            predicted=names[guessed],
+            right=guessed == y[rows, at],
+            scored=validation.scorable[rows, at],
+        )[y[rows, at] >= 0]
         answers.append(answer)
         scored = answer[answer["scored"]]
-        folds = {m: pd.Series(evaluation.accuracies(m, sample, at)) for m in evaluation.guesses}
-        methods += [(rank.name, m, each.mean(), each.std()) for m, each in folds.items()]
+        folds = {"saved": pd.Series(validation.accuracies(saved, at))}
+        folds["commonest-class"] = pd.Series([scored["label"].value_counts(True).max()] * 2)
+        for method in [method for method in guesses if method != "auto"]:
+            kind = ALONE if method in PUBLISHED else AGREED
+            folds[method] = pd.Series(validation.accuracies(guesses[method], at, kind))
+        methods += [(rank.name, name, each.mean(), each.std()) for name, each in folds.items()]
         figures = {
-            "accuracy": folds[SAVED].mean(),
-            "accuracy_sd": folds[SAVED].std(),
+            "accuracy": folds["saved"].mean(),
+            "accuracy_sd": folds["saved"].std(),
             "balanced_accuracy": scored.groupby("label")["right"].mean().mean(),
         }
         result.metrics |= {f"{name}_{rank.key}": value for name, value in figures.items()}
         counts = {"classes": len(names), "classes_scored": scored["label"].nunique()}
-        ranks.append({"rank": rank.name, "saved_method": saved[at].method} | counts | figures)
+        ranks.append({"rank": rank.name, "saved_method": result.method} | counts | figures)
         result.tables[f"confusion_{rank.key}"] = _confusion(scored["label"], scored["predicted"])
     every = pd.concat(answers)
     result.tables["ranks"] = pd.DataFrame(ranks)
@@ -58,29 +62,19 @@ def add_scores(
     result.shown["ranks"] = "Nested accuracy at each rank. Balanced accuracy weighs classes alike."
 
 
-def add_audit(result: Result, reliability: pd.DataFrame, withheld: pd.DataFrame) -> None:
-    """Add the checks of calibration and of `unknown`, where there were enough specimens."""
-    if len(reliability):
-        result.tables["reliability"] = reliability
-        result.shown["reliability"] = (
-            "Held-out answers, as recorded and with traits hidden at random."
+def add_distances(
+    result: Result, names: np.ndarray, distances: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add Gower's distance between each pair of rows, and the number of traits behind it."""
+    squares = {"distances": np.where(counts > 0, distances.round(6), np.nan), "comparable": counts}
+    for name, square in squares.items():
+        table = pd.DataFrame(square, index=names, columns=names)
+        result.tables[name] = table.reset_index(names="name", allow_duplicates=True)
+    if n_pairs := np.count_nonzero(np.triu(counts == 0, 1)):
+        result.notes.append(
+            f"{n_pairs:,} pairs have no trait in common. The table distances leaves them empty, "
+            "and UPGMA and the ordination give them the mean distance."
         )
-        whole = reliability[reliability["traits_hidden"] == 0].iloc[-1]
-        names = [
-            "calibration_error",
-            "candidate_coverage",
-            "candidate_set_size",
-            "accuracy_when_ok",
-        ]
-        result.metrics |= whole[[*names, "share_ok"]].astype(float).to_dict()
-    if len(withheld):
-        result.tables["withheld_taxa"] = withheld
-        result.shown["withheld_taxa"] = (
-            "What specimens were called when their whole taxon was withheld from training. The "
-            "last three shares add up to one."
-        )
-        shares = withheld.iloc[-1, 2:].astype(float)
-        result.metrics |= shares.add_prefix("withheld_").to_dict()
 
 
 def add_scenarios(
@@ -108,8 +102,10 @@ def add_scenarios(
             scope = pd.DataFrame({"rank": rank.name, "traits": scenario.trait_set}, table.index)
             parts.setdefault(name, []).append(scope.join(table))
     result.tables |= {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
-    correlation = selection.correlations(label_encoded(sample.X, sample.n_states))
-    matrix = pd.DataFrame(correlation, index=names[:-1], columns=names[:-1])
+    ranked = pd.concat([scenario.traits for scenario in scenarios]).groupby("trait")["importance"]
+    kept = np.sort(ranked.max().nlargest(_MOST_CORRELATED).index)
+    correlation = selection.correlations(label_encoded(sample.X[:, kept], sample.n_states[kept]))
+    matrix = pd.DataFrame(correlation, index=names[kept], columns=names[kept])
     result.drawing["correlation"] = matrix
     result.tables["correlations"] = matrix.reset_index(names="trait", allow_duplicates=True)
     result.shown["paper_protocol"] = (
@@ -118,30 +114,6 @@ def add_scenarios(
     )
     if groups:
         result.shown["trait_groups"] = "Each trait group's share of the importance."
-
-
-def add_keys(result: Result, sample: Sample, tests: list[np.ndarray], seed: int) -> None:
-    """Add a key to each rank, with its accuracy on the outer folds."""
-    for at, rank in enumerate(result.model.ranks):
-        y, scorable = sample.y[:, at], sample.scorable()[:, at]
-        named, right = np.flatnonzero(y >= 0), []
-        for test in tests:
-            train, held = np.setdiff1d(named, test), test[scorable[test]]
-            if len(held) and len(train):
-                key = Key.fit(sample.X[train], sample.n_states, y[train], seed)
-                right.append(key.predict(sample.X[held]) == y[held])
-        accuracy = np.concatenate(right).mean()
-        key = Key.fit(sample.X[named], sample.n_states, y[named], seed)
-        couplets = key.couplets(result.model.traits, rank.classes)
-        result.metrics[f"key_accuracy_{rank.key}"] = accuracy
-        result.tables[f"key_{rank.key}"] = couplets
-        text = printable(couplets, rank.name, accuracy)
-        result.files[f"keys/{rank.key}.txt"] = partial(write_text, text)
-        if at == 0:
-            result.shown[f"key_{rank.key}"] = (
-                f"A key to {rank.name}, right for {accuracy:.0%} of held-out specimens. Follow * "
-                "when a trait cannot be seen. Printable keys to every rank are in the folder keys."
-            )
 
 
 def add_columns(result: Result, data: Specimens) -> None:
