@@ -89,6 +89,13 @@ def test_an_abundant_taxon_that_training_never_saw_leaves_no_analogue(predict):
     assert predict(samples).table["no_analogue"].tolist() == [False, True]
 
 
+def test_a_species_counts_beside_its_genus_and_no_other_stands_in_for_it(predict):
+    samples = counted(HISTORY[:2]).assign(depth=[1, 2])
+    assert predict(samples).table["taxa_used"].tolist() == [8, 8]
+    renamed = predict(samples.rename(columns={"Pinus (diploxylon)": "Pinus nigra"})).table
+    assert renamed["unmatched"].tolist() == ["Pinus nigra"] * 2
+
+
 def test_only_a_core_that_follows_the_target_is_significant(predict):
     steady = counted(np.full(20, 10.0), seed=2)
     # The two commonest taxa come and go together, which no change of temperature would do.

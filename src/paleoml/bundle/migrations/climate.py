@@ -10,7 +10,8 @@ Attributes = dict[str, Any]
 
 
 def _catalogue(old: Attributes) -> Any:
-    return rebuild("climate.catalogue", old | {"families": [""] * len(old["taxa"]), "units": {}})
+    new = {"families": [""] * len(old["taxa"]), "units": {}, "uses_congeners": True}
+    return rebuild("climate.catalogue", old | new)
 
 
 def _weighted_averaging(old: Attributes) -> Any:

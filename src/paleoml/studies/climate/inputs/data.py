@@ -96,19 +96,18 @@ class Data:
         )
 
     def _catalogue(self, taxa: list[str], frequency: Floats) -> Catalogue:
-        if self.traits is None:
-            no_traits = np.empty((len(taxa), 0))
-            return Catalogue(taxa, frequency, no_traits, [], [], self.relatives, [""] * len(taxa))
-        tables = [table.by_taxon() for table in (self.fossil_traits, self.traits) if table]
+        traits = self.traits
+        tables = [table.by_taxon() for table in (self.fossil_traits, traits) if table]
         return Catalogue(
             taxa,
             frequency,
-            look_up_traits(taxa, tables[-1:]),
-            tables,
-            self.traits.coding,
-            self.relatives,
-            self.traits.families_of(taxa),
-            self.traits.units,
+            traits=look_up_traits(taxa, tables[-1:]) if traits else np.empty((len(taxa), 0)),
+            trait_tables=tables,
+            coding=traits.coding if traits else [],
+            relatives=self.relatives,
+            families=traits.families_of(taxa) if traits else [""] * len(taxa),
+            units=traits.units if traits else {},
+            uses_congeners=traits is not None or self.occurrences.abundance is None,
         )
 
 
@@ -127,6 +126,7 @@ def load(inputs: Inputs) -> Data:
         columns=columns,
         ignore=[*inputs.ignore, *measured],
         sheet=inputs.sheet if is_one_table and inputs.sites.suffix in (".rda", ".RData") else None,
+        keep_indeterminate=inputs.traits is None,
         options=inputs,
         need_ages=False,
     )

@@ -1,7 +1,7 @@
 """Link the taxa of fossil localities to living ones: by name, by a relative, or by traits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -48,6 +48,9 @@ class Catalogue:
         The family of each living taxon, or an empty text.
     units
         The unit that each column of traits stated.
+    uses_congeners
+        Whether another species of its genus may stand for a name unasked. That suits mammals, but
+        not diatoms, whose species within a genus live in quite different waters.
     """
 
     taxa: list[str]
@@ -57,7 +60,8 @@ class Catalogue:
     coding: Coding
     relatives: dict[str, str]
     families: list[str]
-    units: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str]
+    uses_congeners: bool
 
     @property
     def trait_names(self) -> list[str]:
@@ -153,9 +157,8 @@ class Faunas:
         own = catalogue.positions(names)
         itself = np.where(np.isin(keys, [name_key(taxon) for taxon in catalogue.taxa]), own, -1)
         stated = catalogue.congeners([catalogue.relatives.get(key) for key in keys])
-        sure = _first(
-            itself, stated, own, catalogue.congeners(names), catalogue.listed_relatives(names)
-        )
+        congeners = catalogue.congeners(names) if catalogue.uses_congeners else own
+        sure = _first(itself, stated, own, congeners, catalogue.listed_relatives(names))
         living, inferred = (own >= 0) & (sure == own), (sure < 0) & (alike >= 0)
         units = _counting_units(names, catalogue.taxa)
         return cls(occurrences, catalogue, traits, living, _first(sure, alike), inferred, units)
@@ -268,5 +271,9 @@ def _first(*choices: Rows) -> Rows:
 def _counting_units(names: Sequence[str], living: Sequence[str]) -> Rows:
     ranks = [parse_name(taxon).rank for taxon in living]
     by_genus = ranks.count("genus") > ranks.count("species")
-    units = [(by_genus and parse_name(name).genus) or name for name in names]
+    units, apart = list(names), {name_key(taxon) for taxon in living}
+    for at, name in enumerate(names):
+        genus = parse_name(name).genus
+        if by_genus and genus and (name_key(name) not in apart or name_key(name) == name_key(genus)):
+            units[at] = genus
     return pd.factorize(pd.Index(units, dtype=object))[0]
