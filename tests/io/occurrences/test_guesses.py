@@ -87,6 +87,7 @@ def test_an_unknown_unit_of_age_is_refused(read):
         ("Conifers", lambda table: table["Abies"] + table["Picea"]),
         ("Elv", lambda table: table["Olea"] * 37 + 5),
         ("Moisture", lambda table: np.linspace(0.31, 0.9, 20) ** 2),
+        ("Labnr", lambda table: 5000 + np.arange(20) * 7 % 20),
         ("Winter", lambda table: table["Olea"] - 30),
         ("Water (cm)", lambda table: table["Olea"] % 7),
     ],
@@ -115,6 +116,13 @@ def test_a_column_outside_the_total_is_no_taxon_whatever_its_name(read, whole):
 def test_totals_are_neither_a_taxon_nor_a_site(read):
     found = read("site,Bos,Sus,Total NISP\nA,10,10,20\nB,4,6,10\nC,0,3,3\nTotal NISP,14,19,33\n")
     assert found.abundance.toarray().tolist() == [[10, 10], [4, 6], [0, 3]]
+
+
+def test_counts_under_an_unfamiliar_header_are_used_or_named(read, said):
+    rows = "A,Abies,3\nA,Olea,4\nB,Abies,2\n"
+    assert read("site,taxon,rel_abund\n" + rows).abundance.sum() == 9
+    assert read("site,taxon,grains\n" + rows).abundance is None
+    assert "grains was not used" in said()
 
 
 def test_shares_of_some_of_the_taxa_are_not_certainties(read):
@@ -229,6 +237,11 @@ def test_a_turned_matrix_may_give_depths_and_ages_in_its_rows(read):
             ",Samos,Kos,Pikermi\nEquus,1,0,1\nCanis,0,1,1\n",
             "--layout taxa-in-rows or --layout sites-in-rows",
             {"layout": "taxa-in-rows"},
+        ),
+        (
+            "Core,type,grains\nA,oak,3\nA,pine,4\nB,oak,1\n",
+            "--set columns.taxon='type'",
+            {"columns": {"site": "Core", "taxon": "type"}},
         ),
         (
             "site,Gattung,species\nA,Equus,major\nB,Canis,minor\n",

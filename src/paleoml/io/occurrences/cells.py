@@ -23,7 +23,7 @@ _DOUBTS = {"?": DOUBTFUL, "x?": DOUBTFUL, "1?": DOUBTFUL, "cf": DOUBTFUL, "cf.":
 _DOUBTS |= {"aff": VERY_DOUBTFUL, "aff.": VERY_DOUBTFUL}
 _ID_HEADER = re.compile(
     r"(site|locality|loc|cell|grid|sample|row|core)?(id|no|number|check|code)\d?"
-    r"|index|cell|grid|plot|core|rownames?|column\d+|unnamed\d+"
+    r"|index|cell|grid|plot|core|cave|lake|quarry|station|section|rownames?|column\d+|unnamed\d+"
 )
 # Shares that were rounded for print miss their total by up to this much.
 ROUNDING = 0.03

@@ -19,7 +19,8 @@ _USUAL_NAMES = {
     "locality_name loc_name location loc collection_name collection entity_name assemblage",
     "sample": "sample sample_id sample_name sample_no sample_code",
     "name": "collection_name site_name locality_name loc_name name locality",
-    "taxon": "taxon taxon_name accepted_name scientificName identified_name taxa variable_name",
+    "taxon": "taxon taxon_name accepted_name scientificName identified_name taxa variable_name "
+    "otu otu_id morphotype morphospecies taxon_code",
     "genus": "genus genus_name",
     "species": "species specificEpithet species_name",
     "subfamily": "subfamily",
@@ -157,10 +158,3 @@ def refuse_cells(table: Table, column: str, bad: np.ndarray, problem: str) -> No
             f"{table.name}, {'rows' if len(cells) > 1 else 'row'} {listed(cells.index)}: "
             f"{column} is {listed(map(repr, cells.unique()), 3)}, which {problem}"
         )
-
-
-def read_places(table: Table, roles: Mapping[str, str], notes: list[str]) -> pd.DataFrame:
-    """Serve the climate study until it calls `paleoml.io.occurrences.sites.read_sites`."""
-    from paleoml.io.occurrences import places
-
-    return places.read_places(table, roles)

@@ -17,6 +17,7 @@ _SITE_HEADER = re.compile(
     r"|(elevation|elev|altitude|alt|depth|height)m?|area|year|easting|northing|ph|sst|salinity"
     r"|pala?eol(at|on|ng)|npp|bio\d+|mat|map|temp(erature)?|precip(itation)?|rainfall"
     r"|country|region|basin|formation|member|bed|level|layer|unit|zone|mn|notes?|comments?"
+    r"|\w*(spike|exotics?|tablets?|charcoal)(added|counted)?"
 )
 _SUM_WORD = re.compile(r"total|sum(?![a-z])|^sum|Σ", re.IGNORECASE)
 _SAMPLED_ROWS = 300
@@ -101,7 +102,12 @@ def _text_or_ids(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
             yield at, "a measurement"
         elif len(values) >= max(n_rows - 1, _FEWEST_ROWS) and not looks_latin(headers[at]):
             steps = np.diff(values)
-            if (steps > 0).all() and (steps == steps[0]).mean() > 0.8:
+            is_even = (steps > 0).all() and (steps == steps[0]).mean() > 0.8
+            # Counts scatter by at least the root of their mean, and serial numbers by far less.
+            is_serial = len(np.unique(values)) == len(values) and 20 * values.var() < values.mean()
+            if (is_even and steps[0] == 1) or (
+                (is_even or (is_serial and values.min() > 100)) and n_rows >= 2 * _FEWEST_ROWS
+            ):
                 yield at, "an id"
 
 
@@ -154,10 +160,20 @@ def _unlike_the_rest(headers: list[str], matrix: sparse.csc_array) -> Iterator[t
     if latin_share(headers) >= 0.5:
         capitalised = np.mean([header[:1].isupper() and not header.isupper() for header in headers])
         for at in np.flatnonzero(is_filled & ~is_latin).tolist():
-            is_word = re.match(r"[^\W\d_]+[aeiosxmnr]\b", headers[at].replace("_", " "))
+            is_word = re.match(
+                r"[^\W\d_]+([aiosxm]|[an]e|[aeiouy][nr])\b", headers[at].replace("_", " ")
+            )
             has_odd_case = capitalised > 0.5 and (headers[at].isupper() or headers[at].islower())
             is_code = has_odd_case or not is_word or re.search(r"\d", headers[at])
             if is_code and not _is_open(headers[at]) and len(np.unique(columns[at])) > 2:
+                yield at, "a measurement"
+    is_coded = np.array([bool(re.search(r"\d", header)) for header in headers], dtype=bool)
+    if len(headers) > 5 and is_coded.mean() >= 0.8:
+        for at in np.flatnonzero(is_filled & ~is_coded & ~is_latin).tolist():
+            others = (
+                np.median(values) for n, values in enumerate(columns) if n != at and len(values)
+            )
+            if columns[at].min() > 2 * max(others, default=np.inf) and not _is_open(headers[at]):
                 yield at, "a measurement"
 
 

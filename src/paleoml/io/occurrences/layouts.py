@@ -12,11 +12,13 @@ from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.sites import id_column
 from paleoml.io.occurrences.wide import list_sites_in_rows, list_taxa_in_rows, site_columns
 from paleoml.io.tables.reader import Table
+from paleoml.io.tables.sheets import column_key
 from paleoml.io.values.names import match_names
 
 # Of a column of scientific names about four in five look Latin, and of place names one in five.
 _NAMES_TAXA = 0.6
 _NAMES_OTHER_THINGS = 0.3
+_PLACE_WORDS = ("cave", "core", "lake", "quarry", "station", "section")
 
 
 def list_records(
@@ -60,7 +62,7 @@ def _has_site_columns(
 
 def _names_taxa(table: Table, roles: Mapping[str, str], first: str, known: Collection[str]) -> bool:
     """Tell whether the labels of a matrix's rows, and not its headers, are the taxa."""
-    if {"site", "lon"} & set(roles):
+    if {"site", "lon"} & set(roles) or column_key(first) in _PLACE_WORDS:
         return False
     labels = table.text(first).dropna().tolist()
     headers = [column for column in table.columns if column not in (first, *roles.values())]
@@ -70,7 +72,11 @@ def _names_taxa(table: Table, roles: Mapping[str, str], first: str, known: Colle
     in_rows, in_headers = latin_share(labels), latin_share(headers)
     if in_rows < _NAMES_TAXA or in_rows <= in_headers or len(labels) < 2:
         return False
-    if in_headers <= _NAMES_OTHER_THINGS or in_rows - in_headers >= 0.5:
+    # Many places end in -a, as genera do.
+    is_telling = (
+        latin_share(label for label in labels if not label.endswith("a") or " " in label) > 0
+    )
+    if is_telling and (in_headers <= _NAMES_OTHER_THINGS or in_rows - in_headers >= 0.5):
         return True
     raise PaleomlError(
         f"{table.name} could have the taxa in its rows ({listed(labels, 3)}) or in its columns "
@@ -80,16 +86,20 @@ def _names_taxa(table: Table, roles: Mapping[str, str], first: str, known: Colle
 
 def _refuse_unfamiliar_long_table(table: Table, roles: Mapping[str, str]) -> None:
     """Stop if taxa seem to be listed down a column, and no header looks like one."""
-    others = [column for column in table.columns if column not in roles.values()]
+    taken = {header for role, header in roles.items() if role != "name" or "site" not in roles}
+    taken |= {roles.get("site", "")}
+    others = [column for column in table.columns if column not in taken]
     if len(others) > 30 or latin_share(others) >= _NAMES_TAXA:
         return
     texts = {one: table.text(one).dropna() for one in others if _holds_words(table.text(one))}
     repeating = {one: latin_share(texts[one]) for one in texts if not texts[one].is_unique}
     if not repeating:
         return
-    best = max(repeating, key=repeating.__getitem__)
+    best = max(reversed(repeating), key=repeating.__getitem__)
     has_one_count = bool({"abundance", "presence"} & set(roles)) and len(others) - len(texts) < 5
-    if has_one_count or (repeating[best] >= _NAMES_TAXA and texts[best].nunique() > 2):
+    sites = table.text(roles.get("site", table.columns[0]))
+    is_narrow = len(others) - len(texts) < 2 and not sites.is_unique and best != sites.name
+    if has_one_count or is_narrow or (repeating[best] >= _NAMES_TAXA and texts[best].nunique() > 2):
         site = "" if "site" in roles else " --set columns.site=NAME"
         raise PaleomlError(
             f"{table.name} seems to have a row for each find, with taxa in {best!r} "

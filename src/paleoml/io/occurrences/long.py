@@ -1,5 +1,6 @@
 """List the records of a table with a row for each find."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -7,7 +8,13 @@ import pandas as pd
 
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
-from paleoml.io.occurrences.cells import Values, judge_values, read_cells, refuse_unread
+from paleoml.io.occurrences.cells import (
+    Values,
+    is_id_header,
+    judge_values,
+    read_cells,
+    refuse_unread,
+)
 from paleoml.io.occurrences.columns import (
     TAXON_ROLES,
     find_database,
@@ -24,6 +31,7 @@ from paleoml.io.values.names import parse_name
 
 # Neotoma's groups for spikes, sample sizes and charcoal.
 _LABORATORY = ("labo", "char", "laboratory analyses", "laboratory", "charcoal")
+_COUNT_HEADER = re.compile(r"abund|count(?![ry])|percent|pct|%|nisp|proportion", re.IGNORECASE)
 
 
 def list_long(
@@ -43,10 +51,10 @@ def list_long(
     records = pd.DataFrame(
         {"row": places.index, "site": places["site"].array, "identification": codes}
     )
-    records, values = _with_values(table, roles, records, options.values)
     if not database and not {"presence", "abundance"} & set(roles):
         unused = [column for column in table.columns if column not in (*roles.values(), *ignore)]
-        _refuse_unnamed_counts(table, unused, records)
+        roles = {**roles, **_unfamiliar_counts(table, unused, records)}
+    records, values = _with_values(table, roles, records, options.values)
     per_record = {header for role, header in roles.items() if role in TAXON_ROLES}
     site_columns = [column for column in table.columns if column not in per_record]
     return Listing(database or "long", values, records, identifications, places, site_columns)
@@ -102,17 +110,25 @@ def _with_values(
     return with_values(records, values), values
 
 
-def _refuse_unnamed_counts(table: Table, unused: list[str], records: pd.DataFrame) -> None:
-    """Stop if each site lists every taxon, and an unfamiliar column has zeros for the absent."""
+def _unfamiliar_counts(table: Table, unused: list[str], records: pd.DataFrame) -> dict[str, str]:
+    """Look for counts under an unfamiliar header: numbers that vary within sites and taxa."""
     pairs = records[["site", "identification"]]
-    if len(pairs) != pairs.nunique().prod() or pairs.duplicated().any():
-        return
     for column in unused:
         numbers = table.numbers(column, strict=False).reset_index(drop=True)
-        is_per_record = not any(is_constant_within(numbers, pairs[key]) for key in pairs)
-        if is_per_record and numbers.min() == 0 and (numbers == 0).sum() > 1:
+        if numbers.isna().mean() > 0.5 or numbers.min() < 0 or is_id_header(column):
+            continue
+        if any(is_constant_within(numbers, pairs[key]) for key in pairs):
+            continue
+        if _COUNT_HEADER.search(column):
+            account.record(f"{table.name}: {column} was read as abundances (--ignore prevents it).")
+            return {"abundance": column}
+        remedy = f"--set columns.abundance={column!r}"
+        is_complete = len(pairs) == pairs.nunique().prod() and not pairs.duplicated().any()
+        if is_complete and (numbers == 0).sum() > 1:
             raise PaleomlError(
                 f"{table.name} lists every taxon at every site, and {column} has zeros. If those "
-                f"are absences, give --set columns.abundance={column!r}. If not, give "
-                f"--ignore {column!r}."
+                f"are absences, give {remedy}. If not, give --ignore {column!r}."
             )
+        account.record(f"{table.name}: {column} was not used. If it holds counts, give {remedy}.")
+        break
+    return {}

@@ -1,7 +1,7 @@
 """Which taxa were found at which sites, from any of the field's usual tables."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -58,7 +58,6 @@ class Occurrences:
     extras: pd.DataFrame
     places: pd.DataFrame
     entries: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
 
     @property
     def taxa(self) -> list[str]:

@@ -100,6 +100,11 @@ def samples_of_records(
     if column and not pool and database not in ("NOW", "Paleobiology Database"):
         ids = _split_namesakes(table, roles, database, localities, places)
     ids = ids.fillna(_numbered_by_place(table, ids, places))
+    if "sample" in roles and not pool and not is_constant_within(table.text(roles["sample"]), ids):
+        account.record(
+            f"{table.name}: each site's values of {roles['sample']} were pooled "
+            f"(--set columns.site={roles['sample']!r} keeps them apart)."
+        )
     if (lost := ids.isna()).any():
         account.record(
             f"{table.name}: {lost.sum():,} of {len(ids):,} rows have no site, and were left out "

@@ -20,7 +20,12 @@ from paleoml.io.occurrences.reader import (
 from paleoml.io.values.names import suggest_spellings
 from paleoml.modelling.spatial import nearest_km
 from paleoml.studies.distribution.config import PredictOptions
-from paleoml.studies.distribution.inputs.data import assemblages_of, find_sites, find_taxa
+from paleoml.studies.distribution.inputs.data import (
+    LATEST_MA,
+    assemblages_of,
+    find_sites,
+    find_taxa,
+)
 from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.context import ContextModel
 from paleoml.studies.distribution.model import DistributionModel, best_unrecorded
@@ -77,6 +82,7 @@ def predict(model: DistributionModel, source: Path, options: PredictOptions) -> 
         notes=unknown_taxa_notes(model, given, found),
         headings=HEADINGS,
         overview=partial(_overview, table),
+        evidence=partial(_evidence, table),
     )
 
 
@@ -119,13 +125,34 @@ def _overview(table: pd.DataFrame) -> Iterator[Any]:
     return missing_at_sites(table)
 
 
+def _evidence(table: pd.DataFrame, row: int) -> Iterator[Any]:
+    """Give each site one sheet, at its first row."""
+    from paleoml.report.style import Exhibit
+
+    sites = table["site"]
+    if row and sites.iloc[row - 1] == sites.iloc[row]:
+        return
+    own = table[sites == sites.iloc[row]]
+    recorded, others = own[own["observed"]], own[~own["observed"]]
+    best = others.nlargest(max(_EXPLAINED_PER_SITE, others["recommended"].sum()), "score")
+    if len(best):
+        columns = ["taxon", "probability", "recommended", "status", "found_with"]
+        yield Exhibit("The likeliest taxa that are not recorded here.", best[columns])
+    if len(recorded):
+        columns = ["taxon", "probability", "suspicious", "reason"]
+        yield Exhibit("The recorded taxa, each judged as if it were not.", recorded[columns])
+
+
 def _refuse_impossible_places(given: Occurrences) -> None:
     places = given.places
     for bad, problem in (
         (places["lon"].abs() > 180, "the longitude is beyond 180°. Give decimal degrees."),
         (places["lat"].abs() > 90, "the latitude is beyond 90°. Give decimal degrees."),
         (places["min_age"] > places["max_age"], "the minimum and maximum ages are swapped."),
-        (places["min_age"] < 0, "the age is negative. Give millions of years before the present."),
+        (
+            places["min_age"] < LATEST_MA,
+            "the age is negative. Give millions of years before the present.",
+        ),
     ):
         if bad.any():
             raise PaleomlError(f"{given.file}, row {listed(places.index[bad])}: {problem}")

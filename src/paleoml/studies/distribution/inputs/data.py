@@ -12,6 +12,9 @@ from paleoml.io.values.names import match_names
 from paleoml.studies.distribution.config import Inputs
 from paleoml.studies.distribution.methods.assemblages import Assemblages, coarsened
 
+LATEST_MA = -0.0001
+"""The present is 1950, so the top of a core may have a slightly negative age."""
+
 
 @dataclass
 class Data:

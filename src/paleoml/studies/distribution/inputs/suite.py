@@ -8,12 +8,12 @@ import pandas as pd
 from paleoml.errors import listed
 from paleoml.io.occurrences.places import PLACE
 from paleoml.io.occurrences.reader import UNIDENTIFIED, Occurrences
+from paleoml.io.values.ages import EARTH_MA
 from paleoml.io.values.names import suggest_spellings
-from paleoml.studies.distribution.inputs.data import Data
+from paleoml.studies.distribution.inputs.data import LATEST_MA, Data
 from paleoml.validation.rules import Between, Checked, Filled, Finding, Rule
 
 MIN_SITES, MIN_TAXA, MIN_OCCURRENCES = 3, 3, 12
-AGE_OF_EARTH_MA = 4600
 
 
 def check(data: Data) -> Iterator[Checked | Finding]:
@@ -42,8 +42,8 @@ def _place_rules(found: Occurrences) -> list[Rule]:
         ),
         Between("lon", -180, 180, remedy=degrees),
         Between("lat", -90, 90, remedy=degrees),
-        Between("max_age", 0, AGE_OF_EARTH_MA, remedy=in_ma),
-        Between("min_age", 0, AGE_OF_EARTH_MA, remedy=in_ma),
+        Between("max_age", LATEST_MA, EARTH_MA, remedy=in_ma),
+        Between("min_age", LATEST_MA, EARTH_MA, remedy=in_ma),
         Between(
             "max_age - min_age",
             low=0,
