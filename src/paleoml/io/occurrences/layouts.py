@@ -98,7 +98,8 @@ def _refuse_unfamiliar_long_table(table: Table, roles: Mapping[str, str]) -> Non
     best = max(reversed(repeating), key=repeating.__getitem__)
     has_one_count = bool({"abundance", "presence"} & set(roles)) and len(others) - len(texts) < 5
     sites = table.text(roles.get("site", table.columns[0]))
-    is_narrow = len(others) - len(texts) < 2 and not sites.is_unique and best != sites.name
+    n_numeric = len(set(others) - {*texts, sites.name})
+    is_narrow = n_numeric < 2 and not sites.is_unique and best != sites.name
     if has_one_count or is_narrow or (repeating[best] >= _NAMES_TAXA and texts[best].nunique() > 2):
         site = "" if "site" in roles else " --set columns.site=NAME"
         raise PaleomlError(
