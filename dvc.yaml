@@ -134,6 +134,16 @@ stages:
       plots:
         - reports/plots/taxonomy/${key}.csv: *cells
 
+  # A test on another continent. No model is trained on north-america.
+  evaluate-north-america:
+    cmd: >-
+      paleoml evaluate models/climate/turkana data/raw/climate/north-america/occurrences.csv
+      --truth data/raw/climate/north-america/sites.csv
+      --traits data/raw/climate/north-america/traits.csv --out reports/evaluations/north-america
+    deps: [models/climate/turkana, data/raw/climate/north-america,
+           src/paleoml/studies/climate, src/paleoml/core, src/paleoml/io, src/paleoml/modelling]
+    outs: [reports/evaluations/north-america]
+
   # Keep it last. It lists no files, since their hashes in dvc.lock would conflict in every merge.
   report:
     cmd: python src/stage.py report

@@ -13,6 +13,9 @@ PARAMS = "params.yaml"
 LOCK = "dvc.lock"
 OVERVIEW = Path("reports/index.html")
 
+# The key of params.yaml that lists the sets which the pipeline downloads.
+_PUBLISHED = "published"
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -95,8 +98,7 @@ class Project:
     def datasets(self) -> list[Dataset]:
         """Every data set in ``params.yaml``."""
         params = read_yaml(self.root / PARAMS)
-        # Only dvc.yaml reads this list of the sets that it downloads.
-        params.pop("published", None)
+        params.pop(_PUBLISHED, None)
         for study, entries in params.items():
             find_study(str(study))
             if not isinstance(entries, dict) or not all(
@@ -110,6 +112,15 @@ class Project:
             Dataset(self.root, study, str(name), entry)
             for study in STUDIES
             for name, entry in params.get(study, {}).items()
+        ]
+
+    def test_sets(self) -> list[Dataset]:
+        """The data sets that are downloaded only to test a model on."""
+        params = read_yaml(self.root / PARAMS)
+        return [
+            Dataset(self.root, study, name, {})
+            for name, study in params.get(_PUBLISHED, {}).items()
+            if name not in params.get(study, {})
         ]
 
     def dataset(self, study: str, name: str) -> Dataset:

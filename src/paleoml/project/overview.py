@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from paleoml.bundle.manifest import FORMAT_VERSION
 from paleoml.bundle.reading import Bundle
 from paleoml.core.places import state_folder
 from paleoml.core.study import STUDIES
@@ -69,6 +70,8 @@ def _entry(dataset: Dataset, skipped_because: str | None) -> Entry:
         return Entry(dataset, None, validation, "failed", str(error))
     software = versions.recorded(dataset.root, dataset.study) | bundle.manifest.versions
     upgrade = versions.changes(software, versions.installed(dataset.root, dataset.study))
+    if not upgrade and bundle.manifest.format_version < FORMAT_VERSION:
+        upgrade = "paleoml was upgraded"
     # An upgrade may add settings, which would pass for a user's change, so it is named first.
     if upgrade and not failure:
         reason = f"Since this training, {upgrade}. Train again with 'paleoml run'."

@@ -55,7 +55,7 @@ def _tells_position(line: str, of_landmarks: bool) -> bool:
 def _lines(file: Path) -> Iterator[str]:
     """Every row of every sheet, not only those that a study reads."""
     if file.suffix.lower() in WORKBOOK_SUFFIXES:
-        with CalamineWorkbook.from_path(file, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(file) as book:
             for name in book.sheet_names:
                 for row in book.get_sheet_by_name(name).to_python():
                     yield ",".join(f'"{cell}"' for cell in row)

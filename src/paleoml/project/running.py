@@ -39,16 +39,20 @@ def run_pipeline(names: Sequence[str], run_command: Command) -> None:
     """
     project = Project.find()
     guards.require_merged(project.root)
-    datasets = project.datasets()
+    datasets, test_sets = project.datasets(), project.test_sets()
     chosen = _chosen(datasets, names)
+    studies = {each.study for each in chosen}
+    needed = chosen + [each for each in test_sets if each.study in studies]
     if upgrade_pipeline(project.root):
         print(UPGRADED, flush=True)
     with open_repo(project.root) as repo, _stages_run_here(project.root, run_command):
-        skipped = {each.model: reason for each in chosen if (reason := _obstacle(each))}
-        refused = {each.model: reason for each in chosen if (reason := _danger(repo, each))}
+        skipped = {each.model: reason for each in needed if (reason := _obstacle(each))}
+        refused = {each.model: reason for each in needed if (reason := _danger(repo, each))}
         record_skipped(skipped | refused)
         left_out = [
-            each for each in datasets if each not in chosen or each.model in skipped | refused
+            each
+            for each in datasets + test_sets
+            if each not in needed or each.model in skipped | refused
         ]
         failures = list(refused.values())
         try:

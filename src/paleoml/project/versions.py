@@ -60,6 +60,12 @@ def recorded(root: Path, part: str) -> dict[str, str]:
     return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
+def locked(lock: bytes, study: str) -> frozenset[bytes]:
+    """DVC's name for the versions that a study's stages used, from the text of ``dvc.lock``."""
+    entry = rf"path: {FOLDER.as_posix()}/{study}.json\s+hash: md5\s+md5: (\w+)"
+    return frozenset(re.findall(entry.encode(), lock))
+
+
 def installed(root: Path, part: str) -> dict[str, str]:
     """The versions that a study, ``validation`` or ``datasets`` would use now."""
     if part in STUDIES:

@@ -12,8 +12,9 @@ from paleoml.bundle.reading import MANIFEST, Bundle
 from paleoml.core.places import home
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.modelling.paired import Difference, paired_difference
-from paleoml.project import git
+from paleoml.project import git, versions
 from paleoml.project.history import bundle_md5, held_bundles
+from paleoml.project.layout import LOCK
 from paleoml.report.wording import flattened, metric_label, score_text
 
 FOLDS = "folds.csv"
@@ -180,4 +181,7 @@ def _what_differs(first: Scored, second: Scored) -> Iterator[str]:
     code = list(setting_changes(one.versions, other.versions))
     if all(commits):
         code += git.ask(home(), "diff", "--name-only", *commits, "--", "*.py").splitlines()
+        locks = git.contents(home(), commits, LOCK)
+        if not code and len({versions.locked(lock, one.study) for lock in locks}) > 1:
+            code.append("the installed paleoml or its libraries")
     yield f"Code that differs: {listed(code)}." if code else "Code: the same versions."
