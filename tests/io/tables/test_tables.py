@@ -45,6 +45,8 @@ SAVED_AS = {
     "summary rows": (CLEAN + "Total rain,,2084.5,\nMean,20,1042,\nSD,3,4,\n").encode(),
     "subtotals": (CLEAN.replace("\nS", "\nSpain total,,1234.5,\nS")).encode(),
     "footnote": (CLEAN + "\nMeasured by the author, 2020\n".replace(",", "")).encode(),
+    "units row with words": CLEAN.replace("state\n", "state\nname,decimal,mm,text\n").encode(),
+    "whole rows in quotes": "".join(f'"{row}"\n' for row in CLEAN.splitlines()).encode(),
     "row names from R": CLEAN.replace("\nC", "\n1,C").replace("\nS", "\n2,S").encode(),
 }
 
@@ -109,6 +111,9 @@ def test_a_merged_cell_labels_all_its_rows(tmp_path):
         ("a,b\nx,1\ny,2,5\nz,3\n", "t.csv, row 3: there are more cells than the header's 2."),
         ("a,b,c\nx,1,2\ny,3\nz,4,5\n", "row 3 has 2 cells where the header has 3"),
         ("a,b,c,d\nx,1,2,\ny,3,\nz,4,5,\n", "row 3 has 3 cells where the header has 4"),
+        ("a,b,c,d\nx,2,5\ny,3,worn\nz,2,5\n", "row 3 has 3 cells where the header has 4"),
+        ("a,b,c\nv,1,40\nw,2,50\nx,1\ny,45\n", "row 5 has 2 cells where the header has 3"),
+        ("<html><table>", "t.csv is a web page or XML."),
         ("a,b,b\nx,1,2\n", "t.csv has more than one column 'b', with different values."),
         ("a,bb\nx,1\n", "t.csv has no column 'b'. Did you mean 'bb'?"),
         ("a,b\n", "t.csv has no rows of data."),
@@ -298,3 +303,18 @@ def test_a_table_is_written_as_its_name_says(tmp_path):
     assert read_table(tmp_path / "t.XLSX").text("id").tolist() == ["a b"]
     with pytest.raises(PaleomlError, match=r"does not write a table as \.xls\."):
         write_table(table, tmp_path / "t.xls")
+
+
+@pytest.mark.parametrize("header", [",M1,,M2,\nid,L,W,L,W", "id,M1,,M2,\n,L,W,L,W"])
+def test_a_header_of_two_rows_is_joined(tmp_path, header):
+    (tmp_path / "t.csv").write_text(f"{header}\na,1,2,3,4\n")
+    table = read_table(tmp_path / "t.csv", expect=["id"])
+    assert table.cells.to_dict("records") == [
+        {"id": "a", "M1 L": "1", "M1 W": "2", "M2 L": "3", "M2 W": "4"}
+    ]
+
+
+def test_unquoted_decimal_commas_are_not_taken_for_row_names(tmp_path):
+    (tmp_path / "t.csv").write_text("id,genus,length\nT1,Bos,30,2\nT2,Sus,14,5\n")
+    with pytest.raises(PaleomlError, match="more cells than the header's 3"):
+        read_table(tmp_path / "t.csv", expect=["id"])

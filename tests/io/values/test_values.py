@@ -130,3 +130,9 @@ def test_individuals_need_both_the_header_and_the_values(table_of, header, cells
     rows = [f"{genus}\t{cell}" for genus, cell in zip("AAAABB", cells.split(), strict=True)]
     table = table_of(f"genus\t{header}", *rows)
     assert find_individuals(table, ["genus"]) == (header if found else None)
+
+
+@pytest.mark.parametrize("header", ["x (0.1 mm)", "x (mm x 10)", "x (per 5 mm)", "log x (cm)"])
+def test_a_scaled_unit_is_never_taken_for_the_plain_one(column_of, header):
+    with pytest.raises(PaleomlError, match="cannot be converted to mm"):
+        column_of(header, 3).quantities(header, "mm")

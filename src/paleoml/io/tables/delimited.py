@@ -28,6 +28,7 @@ _CELL_BYTES = 1_000
 _NO_SEPARATOR = "\x1f"
 # NOAA starts each line of its description with #, and PANGAEA puts /* */ around its own.
 _PREAMBLE = re.compile(r'(?:/\*(?s:.*?)\*/.*\n|"?#.*\n|sep=.\n|[ \t]*\n)*+')
+_WHOLE_ROWS_QUOTED = re.compile(r'(?:".*[,;\t].*"\n){2}')
 
 
 def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> Sheet:
@@ -38,19 +39,29 @@ def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> 
     if not text.endswith("\n"):
         # Ctrl-Z ends a file from DOS.
         text = text.removesuffix("\x1a") + "\n"
+    if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
+        raise PaleomlError(f"{path.name} is a web page or XML. Save its table as .xlsx or CSV.")
     start = _PREAMBLE.match(text).end()  # type: ignore[union-attr]
     preamble = text[:start].split("\n")[:-1]
     separator = _choose_separator(text, start, expected)
+    if separator == _NO_SEPARATOR and _WHOLE_ROWS_QUOTED.match(text, start):
+        # A spreadsheet has opened the file into one column, and saved it again.
+        lines = (cells[0] for cells, _ in _records(text, start, separator))
+        text = text[:start] + "\n".join(lines) + "\n"
+        separator = _choose_separator(text, start, expected)
     head = _head(text, start, separator)
-    rows = [cells for cells, _ in head]
+    rows, above = [cells for cells, _ in head], []
     if header := _commented_header(preamble, rows, separator, expected):
         preamble.pop()
     elif rows:
         position = header_position(rows, expected)
         header, start = head[position]
+        above = rows[position - 1] if position else []
         preamble += [" ".join(row).strip() for row in rows[:position]]
     limits.enforce(path.name, len(header), most_columns, "columns", "Keep those that you need.")
-    sheet = Sheet(header, [], len(preamble) + 1, [line for line in preamble if line], separator)
+    sheet = Sheet(
+        header, [], len(preamble) + 1, [line for line in preamble if line], separator, above
+    )
     if start < len(text):
         _read_body(path, sheet, text, start, separator)
     return sheet
@@ -147,8 +158,8 @@ def _commented_header(
     if not rows or len(cells) != len(rows[0]) or 2 * sum(map(bool, cells)) <= len(cells):
         return []
     known, known_below = count_known(cells, expected), count_known(rows[0], expected)
-    is_above_data = any(map(is_number, rows[0])) and known >= known_below
-    return cells if known > known_below or is_above_data else []
+    is_above_data = any(map(is_number, rows[0])) and not any(map(is_number, cells))
+    return cells if known > known_below or (is_above_data and known == known_below) else []
 
 
 def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) -> None:

@@ -47,7 +47,8 @@ def read_table(
         A wider table is refused before its rows are read.
     """
     path = Path(path)
-    found = _read_sheet(path, expect, sheet, most_columns)
+    expected = {column_key(name.partition("(")[0]) for name in expect} - {""}
+    found = _read_sheet(path, expected, sheet, most_columns)
     if not found.columns or not len(found.columns[0]):
         raise _no_rows(path)
     if found.remarks:
@@ -59,9 +60,14 @@ def read_table(
     filled = np.array([np.asarray(cells != "") for cells in columns])
     header = _tidy_text(pd.Index(found.header, dtype="str")).tolist()
     numbers = np.arange(filled.shape[1]) + found.header_row + 1
-    if _has_row_names(header, filled):
+    if _has_row_names(header, filled) and not _may_be_decimals(found, columns, expected):
         header.insert(0, "")
     body = rows.Body(header, columns[: len(header)], filled[: len(header)])
+    header, has_second_row = rows.joined_header(body, found.above)
+    if header != body.header:
+        account.record(f"{path.name}: the header has two rows, which were joined.")
+        body.header = header
+        filled[:, 0] &= not has_second_row
     left_out = rows.other_rows(body, found.widths)
     keep = filled.any(axis=0)
     keep[list(left_out)] = False
@@ -88,11 +94,10 @@ def read_table(
     return Table(path.name, cells, found.separator, unit_row, found.remarks)
 
 
-def _read_sheet(path: Path, expect: Iterable[str], sheet: str | None, most_columns: int) -> Sheet:
+def _read_sheet(path: Path, expected: set[str], sheet: str | None, most_columns: int) -> Sheet:
     if not path.is_file():
         raise PaleomlError(f"There is no file {path}. Check its name and folder.")
     limits.enforce(path.name, path.stat().st_size, limits.TABLE_BYTES, "bytes", "Split the table.")
-    expected = {column_key(name.partition("(")[0]) for name in expect} - {""}
     with path.open("rb") as file:
         signature = file.read(4)
     # Databases offer text under the name .xls, and workbooks get renamed to .csv.
@@ -157,6 +162,13 @@ def _has_row_names(header: list[str], filled: np.ndarray) -> bool:
     if len(filled) <= len(header) or filled[len(header) + 1 :].any():
         return False
     return bool(filled[0].any()) and np.array_equal(filled[len(header)], filled[0])
+
+
+def _may_be_decimals(sheet: Sheet, columns: list[ExtensionArray], expected: set[str]) -> bool:
+    """Whether the extra cell may come from a decimal comma, as in ``T1,Equus,30,2``."""
+    first, last = (pd.Series(columns[at][:50]).astype("str") for at in (0, len(sheet.header)))
+    is_named = column_key(sheet.header[0]) in expected and not first.str.fullmatch(r"\d*").all()
+    return sheet.separator == "," and is_named and bool(last.str.fullmatch(r"\d*").all())
 
 
 def _refuse_long_rows(path: Path, width: int, numbers: np.ndarray) -> None:

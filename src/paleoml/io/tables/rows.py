@@ -1,8 +1,10 @@
 """Tell the rows of data from comments, units and totals, and from rows that have slipped."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,17 @@ from paleoml.io.tables.sheets import is_number
 from paleoml.io.values import ages, numerals, units
 
 _UNIT_CELL = re.compile(r"\(.*\)|\[.*\]|units?:?|-|°[NSEW]|n|count|dd", re.IGNORECASE)
+_NUMERIC = re.compile(r"[NSEW ~<>.−+-]*\d")
 _COMMENT = r"^(?:#\D|#$|[-=_*`]{3,}$)"
 _FOOTNOTE = re.compile(r"(notes?|sources?|legend|key|abbreviations)\b.*[: ]|[*†]", re.IGNORECASE)
-_SUM_WORD = r"(?:^|[^a-z])(?:sub|grand ?)?(?:totals?|sums?)(?:$|[^a-z])|^[Σ∑]"
+_SUM_WORD = (
+    r"(?:^|[^a-z])(?:sub|grand ?)?(?:tota+l[es]?|sum(?:s|a|me|ma)?|somme|gesamt)(?:$|[^a-z])"
+)
+_SUM_WORD += r"|^(?:[Σ∑]|all\b|overall|combined|pooled|итого|всего|[合总][计計])"
 _SUMMARY = re.compile(r"(grand )?totals?\b.*|sums?:?|[Σ∑]|mean:?|average:?", re.IGNORECASE)
-_STATISTIC = re.compile(r"n|count|median|min(imum)?|max(imum)?|s\.?[de]\.?|st\.? ?dev|cv", re.I)
+_STATISTIC = re.compile(
+    r"n|count|median|min(imum)?|max(imum)?|s\.?[de]\.?|st\.? ?dev|cv|%.*|percent.*|nisp|mni", re.I
+)
 # The share by which a sum of rounded values may miss its total.
 _ROUNDING = 0.005
 
@@ -59,6 +67,38 @@ class Body:
         return np.nan_to_num(values)
 
 
+def joined_header(body: Body, above: list[str]) -> tuple[list[str], bool]:
+    """The names from a header of two rows, such as M1 over L and W, and whether the body has one.
+
+    A heading that spans several columns stands over the first of them.
+    """
+    header, below = body.header, body.row(0)
+    named = [title for title in header if title]
+    if len(set(named)) < len(named) and sum(map(bool, above)) > 1:
+        groups = _spread_right([*above, *[""] * len(header)][: len(header)])
+        repeats = Counter(named)
+        return [
+            f"{a} {b}".strip() if repeats[b] > 1 else b for a, b in zip(groups, header, strict=True)
+        ], False
+    unnamed = [at for at in range(1, len(header)) if not header[at] and below[at]]
+    is_lower_half = (
+        unnamed
+        and below[0] in ("", header[0])
+        and not any(map(is_number, below))
+        and all(any(map(is_number, body.columns[at][1:20])) for at in unnamed)
+    )
+    if not is_lower_half:
+        return header, False
+    pairs = zip(header, _spread_right(header), below, strict=True)
+    return [
+        f"{group} {lower}".strip() if lower not in ("", own) else own for own, group, lower in pairs
+    ], True
+
+
+def _spread_right(titles: list[str]) -> list[str]:
+    return list(accumulate(titles, lambda left, own: own.strip() or left))
+
+
 def other_rows(body: Body, widths: np.ndarray | None) -> dict[int, str]:
     """The positions of the rows that are not data, each with what it is."""
     n_filled = body.filled.sum(axis=0)
@@ -84,14 +124,22 @@ def other_rows(body: Body, widths: np.ndarray | None) -> dict[int, str]:
 
 
 def _holds_units(body: Body, rows: np.ndarray) -> bool:
-    """Whether the first row has only units, and numbers below them."""
-    columns = [body.columns[at] for at in np.flatnonzero(body.filled[:, rows[0]])]
-    are_units = all(
-        _UNIT_CELL.fullmatch(cell) or units.parse(cell) or ages.parse_unit(cell)
-        for cell in (cells[rows[0]] for cells in columns)
-    )
-    below = (cell for cells in columns for cell in cells[rows[1:20]])
-    return are_units and any(re.match(r"[NSEW ~<>.−+-]*\d", cell) for cell in below)
+    """Whether the first row has no number, and units above the columns of numbers."""
+    top = [(body.columns[at][rows[0]], at) for at in np.flatnonzero(body.filled[:, rows[0]])]
+    if any(is_number(cell) for cell, _ in top):
+        return False
+    over_numbers = [
+        cell for cell, at in top if any(map(_NUMERIC.match, body.columns[at][rows[1:20]]))
+    ]
+    if over_numbers and all(_is_unit(cell) or _UNIT_CELL.fullmatch(cell) for cell, _ in top):
+        return True
+    # A lone letter, such as y or t, may be a mark of presence.
+    n_units = sum(_is_unit(cell) and not re.fullmatch("[^mg%°]", cell) for cell in over_numbers)
+    return n_units > 0 and 3 * n_units >= len(over_numbers)
+
+
+def _is_unit(cell: str) -> bool:
+    return bool(units.parse(cell) or ages.parse_unit(cell))
 
 
 def _count_footnotes(
@@ -136,7 +184,12 @@ def _totals(body: Body, rows: np.ndarray) -> list[int]:
             start = place + 1
     if not closing and not found and _last_row_is_a_sum(body, rows):
         found.append(int(rows[-1]))
-    return sorted(found + closing)
+    if found and all(_STATISTIC.fullmatch(body.label(at)) for at in rows[rows > found[-1]]):
+        found += rows[rows > found[-1]].tolist()
+    is_mean = np.any([body.matching(at, "^(mean|average):?$") for at in range(2)], axis=0)[rows]
+    # A long table may have a column that names each row's statistic.
+    means = [at for at in rows[is_mean].tolist() if _SUMMARY.fullmatch(body.label(at))]
+    return sorted({*found, *closing, *(means if len(means) < 0.5 * len(rows) else [])})
 
 
 def _last_row_is_a_sum(body: Body, rows: np.ndarray) -> bool:
@@ -157,6 +210,10 @@ def _last_row_is_a_sum(body: Body, rows: np.ndarray) -> bool:
     )
 
 
+def _gap(value: float, span: tuple[float, float]) -> float:
+    return max(span[0] - value, value - span[1], 0)
+
+
 def refuse_short_rows(name: str, body: Body, widths: np.ndarray, numbers: np.ndarray) -> None:
     """Refuse a row that lacks cells, unless it is plain that they are its last ones.
 
@@ -171,21 +228,35 @@ def refuse_short_rows(name: str, body: Body, widths: np.ndarray, numbers: np.nda
     # Some programs keep the place of every gap, and drop the empty cells at a row's end.
     if len(short) > 1 and has_gaps and not ends_empty.any():
         return
-    is_optional = body.filled.mean(axis=1) <= 0.5
+    is_optional = body.filled[:width].mean(axis=1) <= 0.5
+    numbers_of = cache(body.numbers)
 
     @cache
-    def holds_words(column: int) -> bool:
-        return not any(map(is_number, body.columns[column][body.filled[column]][:20]))
+    def span(column: int) -> tuple[float, float] | None:
+        """The range of a column in the rows that go beyond it, or None if it holds words."""
+        known = body.filled[column] & (widths > min(column + 1, width - 1))
+        if not known.any():
+            known = body.filled[column]
+        cells = body.columns[column][known][:50]
+        if 2 * sum(map(is_number, cells)) <= len(cells):
+            return None
+        return numbers_of(column)[known].min(), numbers_of(column)[known].max()
 
-    slipped = []
-    for at in short:
+    def has_slipped(at: int) -> bool:
+        """Had a cell been skipped, the row's last value would belong to the next column."""
         last = widths[at] - 1
-        if is_optional[last + 1 : width].all() and (len(short) > 2 or not ends_empty[at]):
-            continue
-        # Had a cell been skipped, the words on its right would now stand among the numbers.
-        if holds_words(last + 1) and is_number(body.columns[last][at]):
-            continue
-        slipped.append(at)
+        own, following = span(last), span(last + 1)
+        if ends_empty[at]:
+            # Excel drops the empty cells of whole blocks of rows.
+            return len(short) <= 2 or not is_optional[last + 1 :].all()
+        if not is_number(body.columns[last][at]):
+            return following is None and (own is not None or not is_optional[last + 1 :].all())
+        if following is None:
+            return False
+        value = numbers_of(last)[at]
+        return len(short) == 1 or own is None or _gap(value, following) <= _gap(value, own)
+
+    slipped = [at for at in short if has_slipped(at)]
     if slipped:
         others = f" So do rows {listed(numbers[slipped[1:]])}." * (len(slipped) > 1)
         raise PaleomlError(

@@ -27,6 +27,8 @@ class Sheet:
         The header's row number, as a spreadsheet shows it.
     remarks
         The lines above the header that hold anything.
+    above
+        The cells of the row just above the header.
     widths
         How many cells each row had, if they differ.
     """
@@ -36,6 +38,7 @@ class Sheet:
     header_row: int
     remarks: list[str] = field(default_factory=list)
     separator: str | None = None
+    above: list[str] = field(default_factory=list)
     widths: np.ndarray | None = None
 
 
@@ -80,6 +83,9 @@ def header_position(rows: Sequence[Sequence[str]], expected: Collection[str]) ->
     candidates = [at for at in range(first) if count_known(rows[at], expected) > 1]
     if n_numbers and first and len(rows[first - 1]) == filled[first - 1] == len(rows[first]) - 1:
         candidates.append(first - 1)
+    # Nor does a title reach the last column, above a row of numbers.
+    if n_numbers > 1 and first and filled[first - 1] > 1 and used[first - 1][-1] == used[first][-1]:
+        candidates += [first - 1] * (not any(map(is_number, rows[first - 1])))
     candidates.append(first)
     for at in wide[1:]:
         # Below a row of data there is no header, whatever words a row holds.

@@ -47,7 +47,9 @@ def read_sheet(path: Path, expected: Collection[str], wanted: str | None) -> She
         pa.chunked_array([cells], pa.string()) for cells in zip(*rows[position + 1 :], strict=True)
     ]
     remarks = [" ".join(row).strip() for row in rows[:position] if any(row)]
-    return Sheet(rows[position], columns, position + 1, remarks)
+    return Sheet(
+        rows[position], columns, position + 1, remarks, above=rows[position - 1] if position else []
+    )
 
 
 def _workbook_grids(path: Path) -> dict[str, Grid]:

@@ -16,15 +16,16 @@ _YEARS = r"(?:a|y|yrs?|years?)"
 _SPELLINGS = {
     "Ga": r"ga|gya|gyrs?|billions?",
     "Ma": r"ma|my|mya|myrs?|myears?|mio|millions?|megayears?",
-    "ka": r"ka|ky|kya|kyrs?|kyears?|thousands?|kiloyears?|k(?=bp)",
+    "ka": r"ka|ky|kya|kyrs?|kyears?|thousands?|kiloyears?|k(?=bp|cal)|millenni(?:a|um)",
     "BCE": r"bce?",
     "CE": r"ce|ad",
     "yr": r"yrs?|years?|ya|[ay]?bp|rcybp|b2k",
 }
+_OTHER_TIMES = re.compile(r"days|weeks|months|decades|centuries|generations")
 _QUALIFIER = re.compile(
     r"age|cal|calibrated|calendar|uncal|before|present|ago|of|in|max(imum)?|min(imum)?|mean|median"
     r"|mid(dle|point)?|old(er|est)?|young(er|est)?|upper|lower|top|base|bottom|early|late|best"
-    r"|approx|est(imated?)?|model(l?ed)?|radiocarbon|c14|14c|c|\d"
+    r"|approx|est(imated?)?|model(l?ed)?|radiocarbon|c14|14c|c|gts\d*|ics|\d"
 )
 
 
@@ -62,7 +63,7 @@ def unknown_unit(header: str) -> str:
         is_scaled = any(word.startswith(("10", "x10")) for word in words)
         if is_scaled or not (parse_unit(header) or all(map(_QUALIFIER.fullmatch, words))):
             return str(bracket)
-    return ""
+    return next((word for word in _words(header) if _OTHER_TIMES.fullmatch(word)), "")
 
 
 def split_cell(text: str) -> tuple[str, str]:

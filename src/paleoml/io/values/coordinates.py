@@ -39,7 +39,8 @@ def parse_degrees(text: str, axis: Axis | None = None) -> float:
     for word, mark in (("d(eg(rees?)?)?|o(?= ?[\\dNSEW])", "°"), ("min", "'"), ("sec", '"')):
         plain = re.sub(rf"(?<=\d) ?(?:{word})\.?", mark, plain)
     # A GPS unit may put the hemisphere in place of the degree sign, as in 18S45.
-    plain = re.sub(r"^(\d+)([NSW])(\d.*)", r"\2\1 \3", plain)
+    plain = re.sub(r"^(\d+)°? ?([NSW]|E(?= )) ?(\d.*)", r"\2\1 \3", plain)
+    plain = re.sub(r"(\d+)\.(\d\d)\.(\d\d)\b", r"\1 \2 \3", plain)
     found = _ANGLE.fullmatch(plain)
     if found is None:
         raise ValueError("is not a coordinate. Write it as -18.75 or as 18°45'00\"S")

@@ -20,6 +20,8 @@ MISSING_NAME = (*MISSING_NUMBER, "unk", "unk.", "not known", "not given", "unspe
 _NINES = re.compile(r"-?9{2,}(\.9+)?|-9\.9+")
 # The ends of 16-bit integers, which rasters and loggers use as fill.
 _FILLS = (-32768, -32767, 32767, 65535)
+# Surveys use these to tell one kind of gap from another.
+_SECOND_CODES = (-777, -888, -998, -7777, -8888, -9998)
 _HUGE = 1e20
 
 
@@ -60,17 +62,20 @@ def _is_far(code: float, rest: np.ndarray, positive: bool) -> bool:
         return code <= -99 or code >= 9999
     low, high = rest.min(), rest.max()
     if code <= -99:
-        return bool(code < 2 * low)
+        return bool(code < 1.5 * low)
     if code < 0:
         return bool(low >= 0 and low - code > high - low)
     if code >= 9999:
-        return bool(code > 3 * high)
+        return bool(code > 2 * high)
+    if len(rest) >= 2 and code > 20 * high:
+        return True
     # 99 and 999 are ordinary counts and masses, so the rest must be many and close together.
     return bool(len(rest) >= 5 and code > 3 * high and high < 10 * np.median(rest) and low > 0)
 
 
 _SUSPECTS = [
     *_FILLS,
+    *_SECOND_CODES,
     *(
         float(text)
         for sign in ("", "-")

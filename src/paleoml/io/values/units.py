@@ -52,10 +52,20 @@ _POWERS = {1: "", 2: "²", 3: "³"}
 _NEEDS_CONTEXT = {
     r"[cfk]": r"temp|sst|^t\b|\bm[aw]a?t\b|mt[cw]|bio",
     r"[cd]?m[23]": r"area|surface|vol",
-    r"dm|in|ft": r"precip|rain|\bmap\b|elev|alti|depth",
+    r"dm": r"precip|rain|depth",
     r"t|gr": r"mass|weight",
     r"a|y|d|mo|my|ga|ha|ml|cc|rad|days?|months?|years?|nm": r"age|area|vol|angle|duration",
 }
+# These are plain enough in brackets, but not as the last word of a header.
+_NEEDS_BRACKETS_OR_CONTEXT = {
+    r"m": r"depth|elev|alt|length|height|width|dist|thick|size|diam|precip|rain|north|east|^[xyz]$",
+    r"in|ft": r"precip|rain|\bmap\b|elev|alti|depth",
+    r"g": r"mass|weight|\bb[mw]\b|npp",
+}
+_GLUED = r"(?:(?<=length)|(?<=width)|(?<=height)|(?<=depth)|(?<=mass))(?=[mc]m$|k?g$)"
+_GAP = re.compile(rf"[ _,]+in[ _]|[ _.,/-]+|(?<=[a-z])(?=[A-Z][a-z]|[MC]M$|KG$|°|%)|{_GLUED}")
+# A unit with a factor or a substance, such as "0.1 mm", "°C x 10" or "g C/m2/yr".
+_QUALIFIED = re.compile(r"(?=.*[\d/*×]).*(?:(?<![a-z])(?:[mckµμ]m|k?g ?C?)(?![a-z])|°C)")
 
 CELL = re.compile(r"(?P<number>[^a-df-zA-DF-Z]*?[\d.]) ?(?P<unit>[^\d\s.,+-].*)")
 
@@ -68,7 +78,7 @@ def parse(text: str) -> str:
     ['cm', '°C', 'g/m²/yr', 'mm²', '']
     """
     plain = unicodedata.normalize("NFKC", text.replace("º", "°").replace("˚", "°")).lower()
-    plain = re.sub("[−–]", "-", plain).strip("()[] .")
+    plain = re.sub("[−–]", "-", plain).strip("()[]{} .").removeprefix("in ")
     plain = re.sub(r"^(?:square|sq)[ ._]*([a-zμ]+)$", r"\g<1>2", plain)
     plain = re.sub(r"^cubic[ _]([a-zμ]+)$", r"\g<1>3", plain)
     plain = re.sub(rf"^({_DEGREE})[ ._]+(?=[cf])", r"\1", plain)
@@ -83,6 +93,9 @@ def parse(text: str) -> str:
         divides = bool(term[1]) or power < 0
         # Only the first term multiplies, so mm_yr is a rate. "m1" is a molar.
         if (not spelled and (divides or term[3] == "1")) or len(spelled) > 12:
+            return ""
+        # In "g C m-2", C is carbon.
+        if spelled and symbol in ("°C", "°F", "K"):
             return ""
         spelled += "/" * bool(spelled) + symbol + _POWERS[abs(power)]
     return spelled
@@ -99,29 +112,42 @@ def _symbol(word: str) -> str:
 def split_header(header: str) -> tuple[str, str]:
     """A header's name and the unit that it states, which is ``""`` if it states none.
 
+    A unit that cannot be converted, such as ``0.1 mm`` or ``log g``, is given as it is written.
+
     >>> [split_header(text) for text in ("Length (cm)", "rain_mm_yr", "length_m2", "Width (left)")]
     [('Length', 'cm'), ('rain', 'mm/yr'), ('length_m2', ''), ('Width (left)', '')]
     """
-    for bracket in re.finditer(r"[(\[](?:in )?([^()\[\]]+)[)\]]", header):
+    name, unit = _split_header(header)
+    is_logarithm = re.search(r"(?<![a-z])(log\d*|ln)(?![a-z])", name.lower())
+    return name, f"log {unit}" if unit and is_logarithm else unit
+
+
+def _split_header(header: str) -> tuple[str, str]:
+    for bracket in re.finditer(r"[(\[{]([^()\[\]{}]+)[)\]}]", header):
         name = f"{header[: bracket.start()].strip()} {header[bracket.end() :].strip()}".strip()
-        for part in [bracket[1], *re.split(r"[,;] ?", bracket[1])]:
-            if name and (unit := _header_unit(name, part)):
+        for part in [bracket[1], *re.split(r"[,;] ", bracket[1])]:
+            if name and (unit := _header_unit(name, part, _NEEDS_CONTEXT)):
                 return (name if part == bracket[1] else header), unit
-    for gap in re.finditer(r"[ _,]+in[ _]|[ _.,/]+|(?<=[a-z])(?=[A-Z][a-z]|°|%)", header):
-        name = header[: gap.start()]
-        if name and (unit := _header_unit(name, header[gap.end() :])):
+        if name and _QUALIFIED.match(bracket[1]):
+            return name, bracket[1]
+    for gap in _GAP.finditer(header):
+        name, rest = header[: gap.start()], header[gap.end() :]
+        # "Denticles per mm" and "denticles/5 mm" are not lengths.
+        if not name or re.search(r"[(\[{][^)\]}]*$|(?<![a-z])per(?![a-z])|/ ?\d+$", name):
+            continue
+        if unit := _header_unit(name, rest, _NEEDS_CONTEXT | _NEEDS_BRACKETS_OR_CONTEXT):
             return name, unit
     return header, ""
 
 
-def _header_unit(name: str, text: str) -> str:
+def _header_unit(name: str, text: str, needs_context: dict[str, str]) -> str:
     written = text.strip("()[] .")
     words = name.lower().replace("_", " ")
     # Capital M and G are molars, males and genera; "ML" is mediolateral.
     if written in ("M", "G", "ML"):
         return ""
     first = re.split(r"[ _.]", written.lower())[0]
-    for doubtful, context in _NEEDS_CONTEXT.items():
+    for doubtful, context in needs_context.items():
         if re.fullmatch(doubtful, first) and not re.search(context, words):
             return ""
     unit = parse(written)
