@@ -16,9 +16,8 @@ from paleoml.io import account
 from paleoml.io.tables import delimited, rows, workbooks
 from paleoml.io.tables.sheets import Sheet, column_key
 from paleoml.io.tables.table import Table
-from paleoml.io.values.missing import MISSING_NUMBER
 
-__all__ = ["MISSING_NUMBER", "Table", "read_table"]
+__all__ = ["Table", "read_table"]
 
 _SAMPLE = 1_000
 # NOAA's template declares its code in the description above the table.
@@ -69,7 +68,7 @@ def read_table(
         body.header = header
         filled[:, 0] &= not has_second_row
     left_out = rows.other_rows(body, found.widths)
-    keep = filled.any(axis=0)
+    keep = np.asarray(filled.any(axis=0))
     keep[list(left_out)] = False
     if not keep.any():
         raise _no_rows(path)

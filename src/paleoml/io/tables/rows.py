@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -75,10 +74,12 @@ def joined_header(body: Body, above: list[str]) -> tuple[list[str], bool]:
     header, below = body.header, body.row(0)
     named = [title for title in header if title]
     if len(set(named)) < len(named) and sum(map(bool, above)) > 1:
-        groups = _spread_right([*above, *[""] * len(header)][: len(header)])
+        above = [title.strip() for title in [*above, *[""] * len(header)][: len(header)]]
         repeats = Counter(named)
+        titles = zip(above, _spread_right(above), header, strict=True)
         return [
-            f"{a} {b}".strip() if repeats[b] > 1 else b for a, b in zip(groups, header, strict=True)
+            f"{group} {own}".strip() if repeats[own] > 1 else own or upper
+            for upper, group, own in titles
         ], False
     unnamed = [at for at in range(1, len(header)) if not header[at] and below[at]]
     is_lower_half = (
@@ -96,7 +97,10 @@ def joined_header(body: Body, above: list[str]) -> tuple[list[str], bool]:
 
 
 def _spread_right(titles: list[str]) -> list[str]:
-    return list(accumulate(titles, lambda left, own: own.strip() or left))
+    spread = list(titles)
+    for at in range(1, len(spread)):
+        spread[at] = spread[at] or spread[at - 1]
+    return spread
 
 
 def other_rows(body: Body, widths: np.ndarray | None) -> dict[int, str]:
@@ -174,7 +178,7 @@ def _totals(body: Body, rows: np.ndarray) -> list[int]:
     if 0 < named.sum() < 0.5 * len(rows):
         values = np.array([body.numbers(at)[rows] for at in range(len(body.header))])
         everything, start = values[:, ~named].sum(axis=1), 0
-        for place in np.flatnonzero(named):
+        for place in np.flatnonzero(named).tolist():
             own = values[:, place]
             for sums in (values[:, start:place].sum(axis=1), everything):
                 agree = np.isclose(sums, own, rtol=_ROUNDING)[own != 0]
@@ -203,7 +207,7 @@ def _last_row_is_a_sum(body: Body, rows: np.ndarray) -> bool:
         values = body.numbers(at)[rows]
         if not np.isclose(values[:-1].sum(), values[-1], rtol=_ROUNDING):
             return False
-        n_sums += np.count_nonzero(values[:-1]) > 1
+        n_sums += int(np.count_nonzero(values[:-1]) > 1)
     # One column may add up by chance, but then its row has a name like the others.
     return n_sums >= 3 or (
         n_sums > 0 and not body.filled[0, rows[-1]] and body.filled[0, rows[:-1]].all()
@@ -256,7 +260,7 @@ def refuse_short_rows(name: str, body: Body, widths: np.ndarray, numbers: np.nda
         value = numbers_of(last)[at]
         return len(short) == 1 or own is None or _gap(value, following) <= _gap(value, own)
 
-    slipped = [at for at in short if has_slipped(at)]
+    slipped = [at for at in short.tolist() if has_slipped(at)]
     if slipped:
         others = f" So do rows {listed(numbers[slipped[1:]])}." * (len(slipped) > 1)
         raise PaleomlError(

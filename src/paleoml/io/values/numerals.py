@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 Mark = Literal[".", ","]
 
-UNITS = r"(?:[µμumck]?m[23]?|[mk]?g|Ma|°C?|deg(?:rees)?|mm/y(?:ea)?r|%)"
-
 # A point that cannot be a thousands mark.
 DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d"
 
