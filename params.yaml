@@ -6,6 +6,7 @@ published:
   turkana: climate
   imbrie-kipp: climate
   swap-diatoms: climate
+  north-america: climate  # only an outside test of the turkana model
   miocene-europe: distribution
   living-africa: distribution
   gorongosa: prospecting

@@ -20,9 +20,12 @@ def test_each_dependency_stays_in_its_place(root, module, owner):
         if re.search(rf"^\s*(from|import) {module}\b", file.read_text(), re.MULTILINE)
     ]
     assert importers
-    assert [name for name in importers if not name.startswith((owner, "datasets/"))] == []
+    # A study's migration rebuilds its classes, and is imported only for its own old bundles.
+    allowed = (owner, owner.replace("studies/", "bundle/migrations/"))
+    assert [name for name in importers if not name.startswith(allowed)] == []
 
 
 def test_params_has_a_valid_entry_for_every_data_set(root):
     names = {each.name for each in Project(root).datasets() if each.configuration()}
+    names |= {each.name for each in Project(root).test_sets()}
     assert names >= {*published_names(), *(f"simulated-{study}" for study in STUDIES)}

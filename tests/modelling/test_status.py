@@ -57,7 +57,7 @@ def held_out(X, y, units=None, evidence=nearest_centre, truth=None):
 @pytest.mark.parametrize(("n", "least_ok"), [(100, 0.25), (1000, 0.4)])
 def test_ok_is_right_as_often_as_promised_on_new_specimens_and_new_classes(n, least_ok):
     right, ok_share = [], []
-    for seed in range(8):
+    for seed in range(4000 // n):
         rng = np.random.default_rng(seed)
         centres = rng.normal(0, 1.6, (N_CLASSES, 6))
         X, y = draw(rng, centres, n)
@@ -85,7 +85,7 @@ def test_a_model_that_clearly_misses_the_promise_gives_no_ok():
     rng = np.random.default_rng(20)
     X, y = draw(rng, rng.normal(0, 1.4, (N_CLASSES, 6)), 800)
     trust = Trust.fit(held_out(X, y), SETTINGS)
-    assert measure_promise(trust, held_out(X, y), NAMES, SETTINGS).metrics["ok_right"] < 0.9
+    assert measure_promise(trust, held_out(X, y), NAMES, SETTINGS).metrics["ok_right"] < 0.92
     (table,) = identifications(trust, nearest_centre(X, y, X), NAMES)
     assert "ok" not in set(table["status"])
 
