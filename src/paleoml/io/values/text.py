@@ -13,6 +13,8 @@ from paleoml.io import account
 def read_text(path: Path) -> str:
     """Read UTF-8, or a file with a byte-order mark; or else ``--encoding``, or Windows-1252."""
     content, stated = path.read_bytes(), account.stated_encoding()
+    if not content:
+        return ""
     # UTF-16 without accents is also valid UTF-8, full of zeros.
     tried = [stated] if stated and b"\0" in content else ["utf-8", stated or "cp1252"]
     try:
