@@ -15,6 +15,7 @@ import pandas as pd
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases, Evidence
 from paleoml.modelling.folds import Fold, fold_numbers, withheld_class_folds
+from paleoml.modelling.guessing import names_against_guessing
 from paleoml.modelling.search import Nesting, Search, choose, search
 from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.methods.estimator import fit_identifier, fit_ranks
@@ -111,7 +112,11 @@ class CrossValidation:
         right = (held_out.answers[..., AGREED] == truth[:, None]) & scorable[:, None]
         # A specimen's repeats are not independent, so they are averaged first.
         merits = pd.DataFrame(right.mean(axis=2)).groupby(held_out.rows).mean()
-        default = found.cells_of("ensemble")[0] if method == "auto" else None
+        default = None
+        if method == "auto":
+            # Only the discriminants let taxa differ in another way in each context.
+            usual = ["ensemble", "lda"] if self.sample.contexts.size else ["ensemble"]
+            default = choose(merits, [found.cells_of(each)[0] for each in usual])
         return choose(merits, found.cells_of(method), default=default)
 
     def nested_guesses(self, found: Search, method: str) -> HeldOut:
@@ -126,6 +131,15 @@ class CrossValidation:
         scored = guesses.where(self.scorable[guesses.rows, rank])
         truth = self.sample.y[scored.rows, rank]
         return scored.fold_means(np.equal(scored.answers[..., rank, kind].T, truth).T)
+
+    def beats_guessing(self, guesses: HeldOut) -> bool:
+        """Whether the guesses are better than chance at any rank."""
+        for rank in range(self.sample.y.shape[1]):
+            scored = guesses.where(self.scorable[guesses.rows, rank])
+            truth, units = self.sample.y[scored.rows, rank], self.sample.individuals[scored.rows]
+            if names_against_guessing(scored.answers[:, rank, AGREED], truth, units).beaten:
+                return True
+        return False
 
     def cases(self, cell: Cell) -> Cases:
         """A cell's evidence on held-out specimens and withheld classes, whole and damaged."""

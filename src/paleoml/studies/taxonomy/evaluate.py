@@ -126,4 +126,4 @@ def _in_training(model: Model | Placement, new: NewSpecimens, keys: pd.Series | 
     if model.collection is None:
         return np.isin(new.ids, model.reference_ids) & (model.id_column is not None)
     marks = fingerprints(new.matrix.X, new.ids, None if keys is None else keys.to_numpy())
-    return (np.isin(marks, model.collection.fingerprints) & (marks > 0)).any(axis=1)
+    return np.asarray((np.isin(marks, model.collection.fingerprints) & (marks > 0)).any(axis=1))

@@ -34,8 +34,8 @@ _HEADINGS = {
 def input_columns(model: Model | Placement) -> dict[str, type]:
     """The columns that a table of new specimens may have."""
     named = [model.id_column or "id", *(context.column for context in model.within)]
-    traits = {t.column: str if t.kind == "qualitative" else float for t in model.traits}
-    return dict.fromkeys(named, str) | traits
+    columns: dict[str, type] = dict.fromkeys(named, str)
+    return columns | {t.column: str if t.kind == "qualitative" else float for t in model.traits}
 
 
 def read(model: Model | Placement, source: Path, options: PredictOptions) -> NewSpecimens:

@@ -9,7 +9,7 @@ import pandas as pd
 from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases
-from paleoml.modelling.guessing import commonest_share
+from paleoml.modelling.guessing import NO_BETTER, commonest_share, verdict
 from paleoml.modelling.promise import measure_promise
 from paleoml.modelling.search import Search
 from paleoml.modelling.status import Trust
@@ -101,12 +101,13 @@ def _classify(
 
     every_case = validation.cases(saved)
     cases = validation.testable(every_case)
-    trust = _fit_trust(cases, settings)
+    beats_guessing = validation.beats_guessing(guesses[settings.method])
+    trust = _fit_trust(cases, settings, beats_guessing)
     promise = measure_promise(trust, cases, classes, settings)
     correlation, pooled, pooled_trust, pooled_promise = cases.correlation(), None, trust, None
     if len(np.unique(validation.sample.individuals)) < 0.9 * len(rows):
         pooled = cases.pooled(correlation, lineages)
-        pooled_trust = _fit_trust(pooled, settings)
+        pooled_trust = _fit_trust(pooled, settings, beats_guessing)
         pooled_promise = measure_promise(pooled_trust, pooled, classes, settings)
 
     shown = training.features[groups.placed]
@@ -168,7 +169,7 @@ def _fold_ids(data: Specimens) -> np.ndarray:
     return names.mask(names.str.fullmatch(r"(row)? \d+"), hashes).to_numpy(dtype=object)
 
 
-def _fit_trust(cases: Cases, settings: Settings) -> Trust:
+def _fit_trust(cases: Cases, settings: Settings, beats_guessing: bool) -> Trust:
     """Learn the statuses in bands of preservation, of which the top one holds the references."""
     preserved = cases.evidence.preserved
     is_whole = (cases.about["damage"] == 0).to_numpy() & (preserved > 0)
@@ -177,7 +178,9 @@ def _fit_trust(cases: Cases, settings: Settings) -> Trust:
     edges = usual * _BAND_EDGES
     # An edge with no case between it and the last would make a band that nothing calibrates.
     below = np.searchsorted(ordinary, edges)
-    return Trust.fit(cases, settings, edges[np.diff(below, prepend=0) > 0])
+    trust = Trust.fit(cases, settings, edges[np.diff(below, prepend=0) > 0])
+    # The cases come from the cell that scored best, so its nested score must pass the test too.
+    return trust if beats_guessing else replace(trust, guessing=verdict(False), why_never=NO_BETTER)
 
 
 def _ranks(names: pd.Index, classes: list[list[str]], cases: Cases) -> list[Rank]:

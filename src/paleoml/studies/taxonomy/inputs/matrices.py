@@ -4,6 +4,7 @@ commonnexus reads NEXUS, but leaves the ASSUMPTIONS block as text. No Python lib
 """
 
 import re
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ from paleoml.errors import PaleomlError
 from paleoml.io.tables.reader import Table
 
 TAXON = "taxon"
+
+_LABEL_COMMANDS = ("CHARLABELS", "STATELABELS", "CHARSTATELABELS")
 
 
 @dataclass
@@ -57,9 +60,10 @@ def read_nexus(text: str, file: str) -> Matrix:
             "from NEXUS. Export it as a table or for TNT."
         )
     try:
-        nexus = Nexus(text)
-        blocks = [*nexus.blocks.get("DATA", []), *nexus.blocks.get("CHARACTERS", [])]
-        matrix = _nexus_matrix(blocks[0]) if len(blocks) == 1 else None
+        with warnings.catch_warnings(action="ignore"):
+            nexus = Nexus(re.sub(r'(?i)\bsymbols\s*=\s*"[^"]*~[^"]*"', _spelled_out, text))
+            blocks = [*nexus.blocks.get("DATA", []), *nexus.blocks.get("CHARACTERS", [])]
+            matrix = _nexus_matrix(nexus) if len(blocks) == 1 else None
     except (AssertionError, AttributeError, LookupError, ValueError, NotImplementedError) as error:
         reason = str(error)[:200] or "a row is out of place"
         raise PaleomlError(
@@ -68,13 +72,23 @@ def read_nexus(text: str, file: str) -> Matrix:
         ) from None
     if matrix is None:
         raise PaleomlError(
-            f"{file} is a NEXUS file with {len(blocks)} character matrices. Save it with one."
+            f"{file} is a NEXUS file with {len(blocks)} complete character matrices. "
+            "Save it with one, ending in END;"
         )
     _read_assumptions(re.sub(r"\[[^\[\]]*\]", " ", text), matrix, file)
     return matrix
 
 
-def _nexus_matrix(block: Any) -> Matrix:
+def _spelled_out(symbols: re.Match) -> str:
+    """commonnexus does not know the range in ``SYMBOLS="0~5"``."""
+    return re.sub(
+        r"(\w) ?~ ?(\w)",
+        lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))),
+        symbols[0],
+    )
+
+
+def _nexus_matrix(nexus: Any) -> Matrix:
     from commonnexus.blocks.characters import GAP
 
     def cell(state: Any) -> str:
@@ -83,19 +97,25 @@ def _nexus_matrix(block: Any) -> Matrix:
             return ("&" if isinstance(state, tuple) else "/").join(states) or "?"
         return {None: "?", GAP: "-"}.get(state, state)
 
-    names, state_names = block.get_charstatelabels()
-    rows = {taxon: list(map(cell, row.values())) for taxon, row in block.get_matrix().items()}
+    block, matrix = nexus.characters, Matrix("NEXUS", {})
+    symbols = block.matrix_format.symbols
+    for command in filter(None, (getattr(block, name) for name in _LABEL_COMMANDS)):
+        for character in command.characters:
+            number, words = int(character.number), character.states or []
+            if character.name and character.name != "_":
+                matrix.names[number] = character.name.replace("_", " ")
+            if named := {
+                s: w.replace("_", " ") for s, w in zip(symbols, words, strict=False) if w != "_"
+            }:
+                matrix.state_names[number] = named
+    # It fails on labels that repeat or skip a character, so it reads the rows without them.
+    nexus[:] = [command for command in nexus if command.name not in _LABEL_COMMANDS]
+    for taxon, row in nexus.characters.get_matrix().items():
+        matrix.rows[taxon] = list(map(cell, row.values()))
     stated = block.DIMENSIONS.ntax
-    if stated and stated != len(rows):
-        raise ValueError(f"NTAX is {stated}, but {len(rows)} different taxa have rows")
-    if any(len(row) != len(names) for row in rows.values()):
-        raise ValueError("two characters have the same name")
-    return Matrix(
-        "NEXUS",
-        rows,
-        {n: name.replace("_", " ") for n, name in names.items() if name != str(n)},
-        {n: dict(state_names[name]) for n, name in names.items() if name in state_names},
-    )
+    if not matrix.rows or (stated and stated != len(matrix.rows)):
+        raise ValueError(f"NTAX is {stated}, but {len(matrix.rows)} different taxa have rows")
+    return matrix
 
 
 def _read_assumptions(text: str, matrix: Matrix, file: str) -> None:

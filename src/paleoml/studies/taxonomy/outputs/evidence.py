@@ -34,7 +34,8 @@ def exhibits(
 def _among_references(ordination: Ordination, answer: pd.Series) -> Plate:
     figure = plots.ordination(ordination.places, ordination.labels)
     figure.set_size_inches(7, 3.8)
-    figure.axes[0].scatter(*answer[COORDINATES], s=220, marker="*", c=BLACK, edgecolors="white")
+    x, y = answer[COORDINATES]
+    figure.axes[0].scatter(x, y, s=220, marker="*", c=BLACK, edgecolors="white")
     caption = (
         "The specimen (star) among the references. Two axes show only part of their differences."
     )

@@ -31,7 +31,7 @@ def add_keys(result: Result, validation: CrossValidation, data: Specimens) -> No
                 if len(test) and len(train):
                     key = Key.fit(sample.X[train], n_states, y[train], seed)
                     right += (key.predict(sample.X[test]) == y[test]).tolist()
-        accuracy = np.mean(right) if right else np.nan
+        accuracy = float(np.mean(right)) if right else np.nan
         tested = f"It named {accuracy:.0%} of held-out specimens rightly." if right else ""
         result.metrics[f"key_accuracy_{rank.key}"] = accuracy
         couplets = _by_context(data, y, rank.classes, seed)
