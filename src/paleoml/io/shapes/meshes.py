@@ -11,6 +11,7 @@ import numpy as np
 from paleoml.core import limits
 from paleoml.errors import PaleomlError
 from paleoml.io.shapes import ply
+from paleoml.io.values.clutter import is_clutter
 
 MESH_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".xyz")
 
@@ -37,7 +38,7 @@ def find_meshes(folder: Path) -> dict[str, Path]:
         for path in folder.rglob("*")
         if path.suffix.lower() in MESH_SUFFIXES and not path.is_dir()
     )
-    found = {name: folder.absolute() / name for name in names if "/." not in f"/{name}"}
+    found = {name: folder.absolute() / name for name in names if not is_clutter(name)}
     if not found:
         raise PaleomlError(f"{folder.name} holds no meshes. {_export_as()}")
     return found

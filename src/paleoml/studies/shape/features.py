@@ -1,8 +1,8 @@
-"""Every specimen's signature and all the distances between them, cached by content."""
+"""Every scan's signature, the distances between them and their atlas, cached by content."""
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
@@ -15,8 +15,11 @@ from paleoml.core.folders import content_hash, replacing, replacing_file
 from paleoml.io.shapes import meshes, ply
 from paleoml.studies.shape.config import KERNELS, Features
 from paleoml.studies.shape.inputs.data import Collection
-from paleoml.studies.shape.inputs.duplicates import fingerprint
-from paleoml.studies.shape.methods.signatures import Signature, compare, find_topology, sign
+from paleoml.studies.shape.inputs.duplicates import copy_sets, fingerprint
+from paleoml.studies.shape.methods import breakage
+from paleoml.studies.shape.methods.atlas import Atlas, Fit, build_atlas, scatter
+from paleoml.studies.shape.methods.morphospace import Morphospace, Placement
+from paleoml.studies.shape.methods.signatures import Signature, compare, find_topology, form_distances, form_scales, sign
 from paleoml.studies.shape.methods.surface import read_surface
 from paleoml.studies.shape.methods.topology import DIMENSIONS
 
@@ -24,8 +27,11 @@ from paleoml.studies.shape.methods.topology import DIMENSIONS
 _RECIPE = (
     *("features", "inputs/duplicates", "methods/harmonics", "methods/signatures"),
     *("methods/surface", "methods/topology", "methods/transport"),
+    *("methods/atlas", "methods/breakage", "methods/morphospace", "methods/registration"),
 )
 _TILE_SIDE = 24
+_MOST_BREAKS_EACH = 5
+_BREAKS_PER_TASK = 40
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 
 
@@ -41,6 +47,20 @@ class Specimen:
     fingerprint: np.ndarray
     diagrams: dict[str, np.ndarray]
     centres: dict[str, np.ndarray]
+    points: np.ndarray
+
+
+@storage.storable("shape.fragments")
+@dataclass(frozen=True)
+class Fragments:
+    """References that were broken by simulation, each placed as a new scan would be.
+
+    `rows` says which reference each came from, and `misfits` is as in `atlas.Fit`.
+    """
+
+    rows: np.ndarray
+    placements: list[Placement]
+    misfits: np.ndarray
 
 
 @storage.storable("shape.comparison")
@@ -51,6 +71,9 @@ class Comparison:
     features: Features
     specimens: list[Specimen]
     distances: np.ndarray
+    atlas: Atlas
+    space: Morphospace
+    fragments: Fragments
 
 
 @dataclass(frozen=True)
@@ -62,14 +85,16 @@ class _Tile:
     wanted: np.ndarray
 
 
-def compute(data: Collection, features: Features, cache: Path) -> Comparison:
+def compute(data: Collection, features: Features, cache: Path) -> Comparison | None:
     """Describe and compare the labelled meshes, computing only what `cache` lacks."""
+    if data.landmarks:
+        return None
     sources = [
         Path(meshes.__file__),
         Path(ply.__file__),
         *(Path(__file__).parent / f"{name}.py" for name in _RECIPE),
     ]
-    folder = cache / _digest([features.model_dump_json(), *map(content_hash, sources)])
+    folder = cache / _digest([features.model_dump_json(exclude={"fragments"}), *map(content_hash, sources)])
     keys = [content_hash(path)[:32] for path in data.paths]
     specimens = _specimens(dict(zip(keys, data.paths, strict=True)), features, folder / "meshes")
     signatures = {key: specimen.signature for key, specimen in specimens.items()}
@@ -77,7 +102,17 @@ def compute(data: Collection, features: Features, cache: Path) -> Comparison:
     position = {key: at for at, key in enumerate(signatures)}
     order = np.array([position[key] for key in keys])
     distances = np.ascontiguousarray(distances[:, order[:, None], order])
-    return Comparison(features, [specimens[key] for key in keys], distances)
+    described = [specimens[key] for key in keys]
+    units = copy_sets([each.fingerprint for each in described], data.units)
+    entry = folder / "atlases" / _digest([*keys, *map(str, units), str(features.fragments)])
+    try:
+        placed = storage.load(entry)
+    except _DAMAGED:
+        placed = _place(described, distances, units, features.fragments)
+        with replacing(entry) as draft:
+            storage.save(placed, draft)
+    light = [replace(each, points=np.empty((0, 3))) for each in described]
+    return Comparison(features, light, distances, *placed)
 
 
 def describe(path: Path, features: Features) -> Specimen:
@@ -92,7 +127,35 @@ def describe(path: Path, features: Features) -> Specimen:
         centres={
             kind: each.centres * surface.size + surface.centroid for kind, each in kinds.items()
         },
+        points=scatter(surface).astype("f4"),
     )
+
+
+def _place(
+    specimens: list[Specimen], distances: np.ndarray, units: np.ndarray, n_fragments: int
+) -> tuple[Atlas, Morphospace, Fragments]:
+    scans = [each.points.astype(float) for each in specimens]
+    atlas, space = build_atlas(scans, form_distances(distances, form_scales([])))
+    count = min(n_fragments, _MOST_BREAKS_EACH * len(scans))
+    rows = np.resize(np.random.default_rng(0).permutation(len(scans)), count)
+    # Each reference's turns at breaking are spread over the whole range of shares.
+    breaks = [
+        (scans[row], share, np.flatnonzero(units == units[row]).tolist(), number)
+        for number, (row, share) in enumerate(zip(rows, np.linspace(*breakage.KEPT_SHARES, count), strict=True))
+    ]
+    tasks = [breaks[at : at + _BREAKS_PER_TASK] for at in range(0, count, _BREAKS_PER_TASK)]
+    found = parallel.run(partial(_fit_broken, atlas=atlas), tasks, "Simulating fragments")
+    fits = [fit for some in found for fit in some]
+    misfits = np.array([fit.misfit for fit in fits])
+    return atlas, space, Fragments(rows, [fit.placement for fit in fits], misfits)
+
+
+def _fit_broken(breaks: list[tuple[np.ndarray, float, list[int], int]], atlas: Atlas) -> list[Fit]:
+    """A fragment is not registered to its own individual, as no new fossil could be."""
+    return [
+        atlas.fit(breakage.damaged(points, share, np.random.default_rng(seed)), without=own)
+        for points, share, own, seed in breaks
+    ]
 
 
 def _specimens(paths: dict[str, Path], features: Features, folder: Path) -> dict[str, Specimen]:
@@ -121,9 +184,8 @@ def _distances(signatures: dict[str, Signature], folder: Path) -> np.ndarray:
     ]
     made = parallel.stream(_compare_tile, tiles, "Comparing shapes")
     for found, (rows, columns) in zip(made, blocks, strict=True):
-        first, second = np.nonzero(wanted[rows, columns]) + np.array(
-            [[rows.start], [columns.start]]
-        )
+        down, across = np.nonzero(wanted[rows, columns])
+        first, second = rows.start + down, columns.start + across
         distances[:, first, second] = distances[:, second, first] = found
         name = _digest([*keys[rows], "by", *keys[columns]])
         with replacing_file(folder / f"{name}.npz") as draft:

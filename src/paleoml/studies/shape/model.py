@@ -1,94 +1,163 @@
-"""The saved model: a classifier with the reference collection that it compares new scans to."""
+"""The saved model: the references, their classifier, and the rules for each answer's status."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.bundle.storage import storable
-from paleoml.modelling import reliability
-from paleoml.studies.shape.config import KERNELS, TOPOLOGICAL, Features
-from paleoml.studies.shape.methods.evidence import EvidenceMKL
-from paleoml.studies.shape.methods.signatures import Signature, compare, find_topology, sign
-from paleoml.studies.shape.methods.surface import Surface
-from paleoml.studies.shape.methods.variational import VariationalMKL
+from paleoml.modelling.evidence import Evidence
+from paleoml.modelling.identifications import COLUMNS, identifications
+from paleoml.modelling.neighbours import nearest_references, novelty_scores
+from paleoml.modelling.status import Trust
+from paleoml.studies.shape.examining import Examined, LandmarkExaminer, ScanExaminer
+from paleoml.studies.shape.methods import morphospace
+from paleoml.studies.shape.methods.morphospace import WHOLE, Morphospace, Placement
 
-# All three are relative measures. Size varies about three times as much as outline among
-# related animals, and the surface distance runs about twice as high.
-_FORM_SCALES = {"size": 1 / 3, "outline": 1.0, "surface": 1 / 2}
+ANSWER_COLUMNS = {"id": str, **COLUMNS, "nearest": str} | {
+    "nearest_distances": str,
+    "typicality": str,
+    "preserved": float,
+}
 _SUSPECT_SIZE_RATIO = 3
+_FAR = 1e6
+_N_NEAREST = 3
 
 
-def form_scales(kernels: Collection[str]) -> np.ndarray:
-    """What each kernel counts for in `form_distances`. Size counts only if it is among them."""
-    scales = _FORM_SCALES | ({} if "size" in kernels else {"size": 0.0})
-    return np.array([scales.get(name, 0.0) for name in KERNELS])
-
-
-def form_distances(distances: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """One overall distance, for finding neighbours and strangers.
-
-    It ignores the learned weights on purpose: a new kind of bone may be odd in just the ways
-    that did not help to tell the known classes apart.
-    """
-    return np.sqrt(sum((scales[at] * distances[at]) ** 2 for at in np.flatnonzero(scales)))
-
-
-@storable("shape.identifier")
 @dataclass(frozen=True)
-class Identifier:
-    """Identifies surfaces, with no need of the meshes that it was trained on.
+class Assessment:
+    """What the references say of some specimens.
 
     Attributes
     ----------
-    classes : list of str
-    names, labels, references : list
-        The file name, the class and the signature of each training specimen.
-    form_scales : array of shape (n_kernels,)
+    remoteness : array of shape (specimens, classes)
+        See `morphospace.remoteness`.
+    distances : array of shape (specimens, references)
+    """
+
+    evidence: Evidence
+    remoteness: np.ndarray
+    distances: np.ndarray
+
+
+@storable("shape.model")
+@dataclass(frozen=True)
+class Identifier:
+    """Identifies scans or landmarks.
+
+    Attributes
+    ----------
+    names, labels, fingerprints, log_sizes
+        Of each reference. The sizes are NaN if size is not used.
+    space
+        None in a model of bundle format 1.
+    trust, pooled_trust, correlation
+        The rules for one specimen and for an individual, and how alike its specimens' errors are.
+    usual_remoteness
+        For each band of preservation, that of held-out references from their own class, sorted.
     """
 
     classes: list[str]
     names: list[str]
     labels: list[str]
-    references: list[Signature]
-    features: Features
-    classifier: EvidenceMKL | VariationalMKL
-    calibration: reliability.Calibration
-    novelty: reliability.Novelty
-    form_scales: np.ndarray
+    fingerprints: np.ndarray
+    log_sizes: np.ndarray
+    examiner: ScanExaminer | LandmarkExaminer
+    space: Morphospace | None
+    trust: Trust
+    pooled_trust: Trust
+    correlation: float
+    usual_remoteness: list[np.ndarray]
 
-    def measure(self, surface: Surface) -> tuple[np.ndarray, float]:
-        """A surface's distances to the references, of shape (n_kernels, n), and its size."""
-        needs_topology = self.classifier.weights_[: len(TOPOLOGICAL)].any()
-        topology = find_topology(surface, self.features) if needs_topology else []
-        return compare(sign(surface, topology, self.features), self.references), surface.size
+    @property
+    def truth(self) -> np.ndarray:
+        """The number of each reference's class."""
+        return pd.Index(self.classes).get_indexer(pd.Index(self.labels))
 
-    def identify(self, ids: Sequence[str], measured: Sequence[tuple]) -> pd.DataFrame:
-        """The answers for surfaces, from what `measure` gave for each."""
-        each, sizes = zip(*measured, strict=True)
-        distances = np.stack(each, axis=1)
-        probabilities = self.calibration.calibrate(self.classifier.predict_proba(distances))
-        overall = form_distances(distances, self.form_scales)
-        return reliability.identifications(
-            list(ids),
-            self.classes,
-            probabilities,
-            self.calibration.candidates(probabilities),
-            novel=self.novelty.is_novel(reliability.novelty_scores(overall)),
-            nearest=reliability.nearest_references(overall, self.names, self.labels),
-            doubts=[self._unit_doubt(size) for size in sizes],
+    def assess(self, specimens: Sequence[Examined]) -> Assessment:
+        """Weigh each specimen against the references, on the part of it that is preserved."""
+        n, n_classes = len(specimens), len(self.classes)
+        probabilities, remoteness = np.full((n, n_classes), 1 / n_classes), np.full((n, n_classes), np.nan)
+        novelty, distances = np.full((n, 2), _FAR), np.full((n, len(self.names)), np.inf)
+        is_whole = np.array([each.probabilities is not None for each in specimens])
+        for row in np.flatnonzero(is_whole):
+            probabilities[row] = specimens[row].probabilities
+
+        everyone, truth = np.arange(len(self.names)), self.truth
+        for rows in _alike_in_preservation(specimens) if self.space else []:
+            assert self.space
+            placements = [specimens[row].placement for row in rows]
+            overlap = self.space.beside(placements, is_damaged=not is_whole[rows[0]])
+            model = overlap.discriminant(truth, everyone)
+            if not is_whole[rows[0]]:
+                probabilities[rows] = model.predict_proba(overlap.specimens)
+            named = probabilities[rows].argmax(axis=1)
+            novelty[rows] = overlap.novelty(model, everyone, overlap.specimens, named)
+            remoteness[rows] = morphospace.remoteness(model, overlap.specimens)
+            distances[rows] = euclidean_distances(overlap.specimens, overlap.references)
+        for row, each in enumerate(specimens):
+            if each.distances is not None:
+                distances[row] = each.distances
+            if each.is_foreign:
+                novelty[row] = remoteness[row] = _FAR
+        if self.space is None:
+            novelty = novelty_scores(distances)
+        shares = [
+            1.0 if whole else damaged_share(each.placement)
+            for each, whole in zip(specimens, is_whole, strict=True)
+        ]
+        return Assessment(Evidence.at_one_rank(probabilities, novelty, shares), remoteness, distances)
+
+    def answers(self, specimens: Sequence[Examined], found: Assessment) -> pd.DataFrame:
+        """A row for each specimen, with all of `ANSWER_COLUMNS` but its id."""
+        doubts = [self.doubt(each) for each in specimens]
+        [table] = identifications(self.trust, found.evidence, [self.classes], doubts)
+        nearest = np.sort(found.distances, axis=1)[:, :_N_NEAREST]
+        [judged], typicality = self.trust.judge(found.evidence), self.typicality(found)
+        order = np.argsort(-judged.probabilities, axis=1, kind="stable")
+        return table.assign(
+            nearest=nearest_references(found.distances, self.names, self.labels, _N_NEAREST),
+            nearest_distances=["; ".join(f"{d:.3f}" for d in row if d < np.inf) for row in nearest],
+            typicality=[
+                "; ".join(f"{self.classes[at]} {own[at]:.2f}" for at in ranked if shown[at])
+                for own, ranked, shown in zip(
+                    typicality, order, judged.candidates & ~np.isnan(typicality), strict=True
+                )
+            ],
+            preserved=[round(each.placement.preserved, 2) if self.space else np.nan for each in specimens],
         )
 
-    def _unit_doubt(self, size: float) -> str:
-        sizes = [reference.size for reference in self.references]
-        is_usual = min(sizes) / _SUSPECT_SIZE_RATIO < size < max(sizes) * _SUSPECT_SIZE_RATIO
-        uses_size = any(
-            weight and name in ("size", "loops", "voids")
-            for name, weight in zip(
-                KERNELS, self.classifier.weights_ + self.form_scales, strict=True
-            )
-        )
-        if is_usual or not uses_size:
-            return ""
-        return f"it is {size / np.median(sizes):.3g} times the usual size, so check its units"
+    def typicality(self, found: Assessment) -> np.ndarray:
+        """For each class, the share of held-out references that lay further from their own."""
+        shares = np.full(found.remoteness.shape, np.nan)
+        bands = np.digitize(found.evidence.preserved, self.trust.edges)
+        for band, usual in enumerate(self.usual_remoteness):
+            if len(usual):
+                own = found.remoteness[bands == band]
+                shares[bands == band] = 1 - np.searchsorted(usual, own) / len(usual)
+        return np.where(np.isnan(found.remoteness), np.nan, shares)
+
+    def doubt(self, specimen: Examined) -> str:
+        """Why a specimen's answer cannot be ``ok``, whatever the evidence."""
+        log_size, margin = specimen.placement.log_size, np.log(_SUSPECT_SIZE_RATIO)
+        if log_size < self.log_sizes.min() - margin or log_size > self.log_sizes.max() + margin:
+            ratio = np.exp(log_size - np.median(self.log_sizes))
+            return f"it is {ratio:.3g} times the usual size, so check its units"
+        return specimen.doubt
+
+
+def damaged_share(placement: Placement) -> float:
+    """What is preserved, kept under `WHOLE` so that the rules for damaged specimens apply."""
+    return min(placement.preserved, WHOLE - 0.01)
+
+
+def _alike_in_preservation(specimens: Sequence[Examined]) -> list[list[int]]:
+    """The rows that have the same parts, and so can share one discriminant."""
+    sets: dict[tuple, list[int]] = {}
+    for row, each in enumerate(specimens):
+        if each.placement.preserved > 0:
+            gaps = np.isnan(np.append(each.placement.shape, each.placement.log_size)).tobytes()
+            sets.setdefault((gaps, each.probabilities is None), []).append(row)
+    return list(sets.values())

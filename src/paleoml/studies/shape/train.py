@@ -1,98 +1,170 @@
 """Train on a collection: compare the methods, fit the chosen one, and gather what they showed."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import methodcaller
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.core import parallel
-from paleoml.core.results import Result, fold_digest
-from paleoml.errors import PaleomlError, listed
-from paleoml.modelling import reliability
-from paleoml.modelling.folds import rare_classes
-from paleoml.studies.shape.candidates import PUBLISHED, grid_cells
+from paleoml.core.results import Result, Writer, fold_digest, fold_table
+from paleoml.modelling.evidence import Cases
+from paleoml.modelling.promise import measure_promise
+from paleoml.modelling.status import Trust
+from paleoml.studies.shape import examining
 from paleoml.studies.shape.config import TOPOLOGICAL, Settings
-from paleoml.studies.shape.evaluation import (
-    Outcome,
-    Problem,
-    best_cell,
-    calibrated_losses,
-    evaluate,
-)
 from paleoml.studies.shape.features import Comparison
-from paleoml.studies.shape.inputs.data import Collection, match_files
-from paleoml.studies.shape.inputs.duplicates import copy_sets
-from paleoml.studies.shape.inputs.suite import units_of
-from paleoml.studies.shape.methods.evidence import EvidenceMKL
-from paleoml.studies.shape.methods.variational import VariationalMKL
-from paleoml.studies.shape.model import Identifier, form_distances, form_scales
-from paleoml.studies.shape.outputs import scoring, wording
-from paleoml.studies.shape.outputs.places import place_table, write_marked
+from paleoml.studies.shape.inputs.data import Collection
+from paleoml.studies.shape.inputs.duplicates import copy_sets, landmark_fingerprint
+from paleoml.studies.shape.methods import breakage
+from paleoml.studies.shape.methods.morphospace import BAND_EDGES, WHOLE, Morphospace, Placement
+from paleoml.studies.shape.methods.procrustes import ProcrustesAlignment, centroid_sizes
+from paleoml.studies.shape.methods.screening import LandmarkScreen
+from paleoml.studies.shape.methods.signatures import form_distances, form_scales
+from paleoml.studies.shape.model import ANSWER_COLUMNS, Identifier
+from paleoml.studies.shape.outputs import places, scoring, wording
+from paleoml.studies.shape.problems import LandmarkProblem, ScanProblem
+from paleoml.studies.shape.search import Choices, compare_methods, damaged_cases, whole_cases
 
 POSTERIOR_DRAWS = 2000
-_MOST_MARKED = 6
-# How many times further than usual from its neighbours a specimen must be to be named.
-_ODD_RATIO = 3
-_COLUMNS = {"id": str, "prediction": str, "confidence": float} | dict.fromkeys(
-    ["candidates", "status", "reason", "nearest"], str
-)
+_DAMAGED_COPIES = 400
+_MISFIT_MARGIN = 1.1
 
 
-def train(data: Collection, settings: Settings, comparison: Comparison) -> Result:
+@dataclass(frozen=True)
+class _Fitted:
+    """What either kind of input comes to, before its statuses are learned.
+
+    `overall` holds the distances between references, and `damaged` their simulated breaks.
+    """
+
+    choices: Choices
+    examiner: examining.ScanExaminer | examining.LandmarkExaminer
+    space: Morphospace
+    fingerprints: np.ndarray
+    sizes: np.ndarray
+    overall: np.ndarray
+    damaged: list[tuple[int, Placement]]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    files: dict[str, Writer] = field(default_factory=dict)
+    drawing: dict[str, Any] = field(default_factory=dict)
+
+
+def train(data: Collection, settings: Settings, comparison: Comparison | None = None) -> Result:
     """Score every method on the same splits, and fit the saved one to all specimens."""
-    rows = data.labelled
-    names, labels = rows["mesh"].tolist(), rows["label"].to_numpy()
-    truth = np.unique(labels, return_inverse=True)[1]
-    units = copy_sets([each.fingerprint for each in comparison.specimens], units_of(rows))
-    problem = Problem(comparison.distances, truth, units)
-    overall = form_distances(problem.distances, form_scales(settings.kernels))
-    marked = _marked(settings.marked, names, labels, overall)
+    names, labels = data.labelled["specimen"].tolist(), data.labelled["label"].tolist()
+    classes, truth = np.unique(labels, return_inverse=True)
+    if comparison is None:
+        fitted = _fit_landmarks(data, truth, settings)
+    else:
+        fitted = _fit_scans(data, truth, settings, comparison)
+    choices, problem, search = fitted.choices, fitted.choices.problem, fitted.choices.search
+    saved = choices.best(settings.method)
 
-    cells = grid_cells(settings)
-    outcomes = evaluate(problem, cells, settings)
-    tested = truth[np.concatenate([each.test for each in outcomes])]
-    losses = calibrated_losses(np.hstack([each.probabilities for each in outcomes]), tested)
-    saved, published = (
-        best_cell(name, cells, losses, settings) for name in (settings.method, PUBLISHED)
+    damaged = damaged_cases(problem, fitted.space, fitted.damaged)
+    cases = Cases.join([whole_cases(choices, saved, fitted.space), *damaged])
+    trust, correlation = Trust.fit(cases, settings, BAND_EDGES), cases.correlation()
+    promise = measure_promise(trust, cases, [classes], settings)
+    is_grouped = len(set(problem.units)) < len(truth)
+    pooled = cases.pooled(correlation) if is_grouped else cases
+    model = Identifier(
+        classes=classes.tolist(),
+        names=names,
+        labels=labels,
+        fingerprints=fitted.fingerprints,
+        log_sizes=fitted.space.log_sizes,
+        examiner=fitted.examiner,
+        space=fitted.space,
+        trust=trust,
+        pooled_trust=Trust.fit(pooled, settings, BAND_EDGES) if is_grouped else trust,
+        correlation=correlation,
+        usual_remoteness=_usual_remoteness(cases),
     )
-    # The workers have torch loaded already; here it would cost seconds and memory.
-    final = [cells[saved].model, cells[published].model]
-    classifier, tda_mkl = parallel.run(methodcaller("fit", problem.distances, truth), final)
-    calibration = _calibration(outcomes, saved, truth, settings.coverage)
-    model = _identifier(rows, comparison, problem, settings, classifier, calibration)
 
-    draws = tda_mkl.sample_weights(problem.distances, truth, POSTERIOR_DRAWS)
-    posterior = pd.DataFrame(draws, columns=TOPOLOGICAL)
-    tables = _tables(model, outcomes, problem, settings, overall)
-    tables["weight_posterior"] = scoring.posterior_table(posterior)
-    tables["places"] = places = place_table(names, comparison.specimens)
-    scores = scoring.method_scores(outcomes, truth, settings.method)
+    tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
+    tables["withheld_classes"] = promise.withheld_classes
+    tables["preservation"] = scoring.preservation_table(cases, promise.outcomes, settings)
+    scores = scoring.method_scores(choices)
+    metrics = promise.metrics | scoring.further_metrics(tables, pooled if is_grouped else None, settings)
+    notes = wording.notes(choices, model, fitted.overall, has_groups=bool(data.group))
     return Result(
         model=model,
-        method=cells[saved].method,
-        parameters=cells[saved].parameters,
+        method=search.cells[saved].method,
+        parameters=search.cells[saved].parameters,
         metric="accuracy",
-        protocol=wording.protocol(len(outcomes), settings, data.inputs.group),
+        protocol=wording.protocol(choices, data.group),
         scores=scores,
-        folds=fold_digest(each.test for each in outcomes),
-        trials=scoring.trials(outcomes, truth, cells, losses),
-        methods_text=wording.methods_text(model, cells[saved].method, len(outcomes), settings),
-        prediction_columns=_COLUMNS,
-        metrics=_metrics(tables, outcomes, problem, settings, overall),
+        folds=fold_digest(fold.test for fold in search.nesting.outer),
+        fold_table=fold_table(search.nesting.outer, names),
+        trials=scoring.trials(choices),
+        methods_text=wording.methods_text(model, search.cells[saved].method, choices),
+        prediction_columns=ANSWER_COLUMNS,
+        guessing=trust.guessing,
+        promise=promise.sentences + wording.on_damage(tables["preservation"]),
+        summary=wording.summary(model, data.inputs.label, scores, tables, metrics, notes),
+        headings=wording.HEADINGS,
+        explanations=wording.EXPLANATIONS,
+        metrics=metrics,
         tables=tables,
-        shown=wording.CAPTIONS,
+        shown={name: text for name, text in wording.CAPTIONS.items() if len(tables.get(name, []))},
+        files=fitted.files,
+        notes=notes,
+        drawing={"overall": fitted.overall} | fitted.drawing,
+    )
+
+
+def _fit_scans(
+    data: Collection, truth: np.ndarray, settings: Settings, comparison: Comparison
+) -> _Fitted:
+    names, distances = data.labelled["specimen"].tolist(), comparison.distances
+    fingerprints = np.array([each.fingerprint for each in comparison.specimens])
+    scales = form_scales(settings.allowed_kernels)
+    overall = form_distances(distances, scales)
+    marked = places.choose_marked(settings.marked, names, truth, overall)
+    problem = ScanProblem(truth, copy_sets(fingerprints, data.units), settings, distances)
+    choices = compare_methods(problem)
+    final = [problem.model(choices.search.cells[choices.best(m)]) for m in (settings.method, "tda-mkl")]
+    # The workers have torch loaded already; here it would cost seconds and memory.
+    classifier, tda_mkl = parallel.run(methodcaller("fit", distances, truth), final)
+
+    references = [each.signature for each in comparison.specimens]
+    if not classifier.weights_[: len(TOPOLOGICAL)].any():
+        references = [replace(signature, diagrams=[]) for signature in references]
+    fragments, space = comparison.fragments, comparison.space
+    if not {"size", "loops", "voids"} & set(settings.allowed_kernels):
+        space = replace(space, log_sizes=np.full(len(truth), np.nan))
+    limit = _MISFIT_MARGIN * np.quantile(fragments.misfits, 0.99) if len(fragments.rows) else np.inf
+    draws = tda_mkl.sample_weights(distances, truth, POSTERIOR_DRAWS)
+    posterior = pd.DataFrame(draws, columns=TOPOLOGICAL)
+    found = places.place_table(names, comparison.specimens)
+    broken = zip(fragments.rows.tolist(), fragments.placements, strict=True)
+    return _Fitted(
+        choices=choices,
+        examiner=examining.ScanExaminer(
+            references, comparison.features, classifier, scales, comparison.atlas, limit
+        ),
+        space=space,
+        fingerprints=fingerprints,
+        sizes=np.array([each.size for each in references]),
+        overall=overall,
+        damaged=[(row, placement) for row, placement in broken if placement.preserved < WHOLE],
+        tables={
+            "kernel_weights": scoring.weight_table(_weights_by_split(problem, choices), classifier.weights_),
+            "weight_posterior": scoring.posterior_table(posterior),
+            "places": found,
+        },
         files={
             f"marked/{name.removesuffix('.ply')}.ply": partial(
-                write_marked, data.files[name], places[places["file"] == name]
+                places.write_marked, data.files[name], found[found["file"] == name]
             )
             for name in marked
         },
-        notes=data.notes + _notes(names, labels, units, overall),
         drawing={
-            "distances": problem.distances,
-            "overall": overall,
+            "distances": distances,
             "tda_mkl": tda_mkl,
             "posterior": posterior,
             "marked": {
@@ -102,107 +174,48 @@ def train(data: Collection, settings: Settings, comparison: Comparison) -> Resul
     )
 
 
-def _calibration(
-    outcomes: list[Outcome], cell: int, truth: np.ndarray, coverage: float
-) -> reliability.Calibration:
-    # Each specimen counts once: its repeats would pass for more evidence than there is.
-    tested, first = np.unique(np.concatenate([each.test for each in outcomes]), return_index=True)
-    held_out = np.vstack([each.probabilities[cell] for each in outcomes])[first]
-    return reliability.Calibration(coverage).fit(held_out, truth[tested])
+def _weights_by_split(problem: ScanProblem, choices: Choices) -> np.ndarray:
+    search, chosen = choices.search, np.array(choices.by_split(problem.settings.method))
+    weights = []
+    for cell in np.unique(chosen):
+        trains = [search.nesting.outer[at].train for at in np.flatnonzero(chosen == cell)]
+        weights += [model.weights_ for [model] in problem.fit([search.cells[cell]], trains)]
+    return np.array(weights)
 
 
-def _identifier(
-    rows: pd.DataFrame,
-    comparison: Comparison,
-    problem: Problem,
-    settings: Settings,
-    classifier: EvidenceMKL | VariationalMKL,
-    calibration: reliability.Calibration,
-) -> Identifier:
-    scales = form_scales(settings.kernels)
-    overall, everyone = form_distances(problem.distances, scales), np.arange(len(rows))
-    references = [each.signature for each in comparison.specimens]
-    if not classifier.weights_[: len(TOPOLOGICAL)].any():
-        references = [replace(signature, ladders=[]) for signature in references]
-    return Identifier(
-        classes=sorted(set(rows["label"])),
-        names=rows["mesh"].tolist(),
-        labels=rows["label"].tolist(),
-        references=references,
-        features=comparison.features,
-        classifier=classifier,
-        calibration=calibration,
-        novelty=scoring.fit_novelty(overall, problem, everyone, settings.false_alarm_rate),
-        form_scales=scales,
+def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _Fitted:
+    scheme = data.scheme
+    assert scheme
+    points = scheme.points([data.landmarks[name] for name in data.labelled["specimen"]])
+    coordinates, uses_size = points.reshape(len(points), -1), scheme.is_sized and settings.use_size
+    unfitted = ProcrustesAlignment(points.shape[2], scheme.curves, scheme.surface, uses_size)
+    fingerprints = np.array([landmark_fingerprint(each) for each in points])
+    units = copy_sets(fingerprints, data.units)
+    problem = LandmarkProblem(truth, units, settings, coordinates, unfitted)
+    choices = compare_methods(problem)
+    alignment = clone(unfitted).fit(coordinates)
+    features = alignment.transform(coordinates)
+    classifier = problem.model(choices.search.cells[choices.best(settings.method)])
+
+    random = np.random.default_rng(settings.seed)
+    rows = np.resize(random.permutation(len(points)), min(_DAMAGED_COPIES, 6 * len(points)))
+    broken, is_scaled = breakage.with_landmarks_lost(points[rows], random)
+    placements = examining.place_landmarks(alignment, broken, is_scaled)
+    return _Fitted(
+        choices=choices,
+        examiner=examining.LandmarkExaminer(
+            scheme, alignment, classifier.fit(features, truth), LandmarkScreen.fit(points)
+        ),
+        space=examining.landmark_space(alignment, points),
+        fingerprints=fingerprints,
+        sizes=centroid_sizes(points),
+        overall=euclidean_distances(features),
+        damaged=list(zip(rows.tolist(), placements, strict=True)),
     )
 
 
-def _tables(
-    model: Identifier,
-    outcomes: list[Outcome],
-    problem: Problem,
-    settings: Settings,
-    overall: np.ndarray,
-) -> dict[str, pd.DataFrame]:
-    saved, classes = settings.method, np.array(model.classes, dtype=object)
-    answers = scoring.held_out_answers(outcomes, problem.truth, classes, saved)
-    own = answers[answers["method"] == saved]
-    by_split = scoring.accuracy_by_split(answers)
-    sizes = [reference.size for reference in model.references]
-    specimens = pd.DataFrame({"file": model.names, "class": model.labels, "size": sizes})
-    return {
-        "accuracy_by_class": scoring.accuracy_by_class(by_split, saved),
-        "accuracy_by_split": by_split,
-        "confusion": own.value_counts(["class", "prediction"]).sort_index().reset_index(),
-        "kernel_weights": scoring.weight_table(outcomes, saved, model.classifier.weights_),
-        "withheld_classes": reliability.withheld_class_rates(
-            overall, model.labels, problem.units, settings.false_alarm_rate
-        ),
-        "specimens": scoring.specimen_table(own, specimens),
-    }
-
-
-def _metrics(
-    tables: dict[str, pd.DataFrame],
-    outcomes: list[Outcome],
-    problem: Problem,
-    settings: Settings,
-    overall: np.ndarray,
-) -> dict[str, float]:
-    by_class = tables["accuracy_by_class"].set_index("method")["accuracy"]
-    return {
-        "balanced_accuracy": float(by_class[[settings.method]].mean()),
-        **scoring.trust_metrics(outcomes, problem.truth, settings.method),
-        "unknown_rate_withheld_classes": float(tables["withheld_classes"]["unknown_rate"].mean()),
-        "unknown_rate_known_classes": scoring.false_alarms(
-            outcomes, overall, problem, settings.false_alarm_rate
-        ),
-    }
-
-
-def _marked(wanted: list[str], names: list[str], labels: np.ndarray, overall: np.ndarray) -> list:
-    """The files that the user asked for, or the most central one of each of the larger classes."""
-    if wanted:
-        found = match_files(pd.Series(wanted), names, "marked").set_axis(wanted)
-        if found.isna().any():
-            raise PaleomlError(
-                f"marked names {listed(found.index[found.isna()])}, which is not a labelled mesh. "
-                f"The meshes are: {listed(names)}."
-            )
-        return found.unique().tolist()
-    larger = sorted(pd.Series(labels).value_counts().index[:_MOST_MARKED])
-    members = [np.flatnonzero(labels == label) for label in larger]
-    return [names[own[overall[np.ix_(own, own)].sum(axis=1).argmin()]] for own in members]
-
-
-def _notes(names: list[str], labels: np.ndarray, units: np.ndarray, overall: np.ndarray) -> list:
-    notes = []
-    if rare := rare_classes(labels, units):
-        notes.append(f"Learned but not scored, having one specimen or group each: {listed(rare)}.")
-    apart = np.where(units[:, None] == units, np.inf, overall).min(axis=1)
-    if odd := np.array(names)[apart > _ODD_RATIO * np.median(apart)].tolist():
-        notes.append(
-            f"Unlike every other specimen: {listed(odd)}. Check for a broken or wrong bone, or a "
-            "scan that includes its stand."
-        )
-    return notes
+def _usual_remoteness(cases: Cases) -> list[np.ndarray]:
+    """By band, how far held-out references lay from their own class, where they were given it."""
+    is_right = (cases.withheld < 0) & (cases.evidence.best == cases.truth)[:, 0]
+    bands, remoteness = np.digitize(cases.evidence.preserved, BAND_EDGES), cases.evidence.novelty[0]
+    return [np.sort(remoteness[is_right & (bands == at), 0]) for at in range(len(BAND_EDGES) + 1)]

@@ -1,94 +1,108 @@
-"""Read the table of labels, and find the mesh that each row names."""
+"""Read the labels, and find the scan or the landmarks that each row names."""
 
-import unicodedata
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from paleoml.errors import PaleomlError, listed
-from paleoml.io.shapes.meshes import MESH_SUFFIXES, find_meshes
-from paleoml.io.tables.reader import read_table
-from paleoml.io.values.spelling import one_spelling
+from paleoml.core.study import find_study
+from paleoml.io import account
+from paleoml.io.shapes.configurations import Configuration
+from paleoml.io.shapes.landmarks import read_landmarks
+from paleoml.io.shapes.meshes import find_meshes
 from paleoml.studies.shape.config import Inputs
-
-FILE_HEADERS = ("file", "filename", "mesh", "meshfile", "scan", "path", "specimen", "id", "name")
-_NOT_IDENTIFIED = ("?", "-", "indet", "indet.", "unknown", "unidentified")
+from paleoml.studies.shape.inputs.labels import Fields, folder_fields, read_labels
+from paleoml.studies.shape.inputs.scheme import Scheme, find_scheme
 
 
 @dataclass(frozen=True)
 class Collection:
-    """Labelled scans. The meshes themselves are read only when they are needed.
+    """Labelled specimens. Meshes are read only when they are needed.
 
     Attributes
     ----------
+    source, table
+        Where the specimens are, and the name of the file that labels them.
     rows : DataFrame
-        The table by row number: ``file`` as written, the ``mesh`` that it names (NaN if there
-        is none), ``label``, and ``group`` if there is one.
-    files : dict
-        Every mesh in the folder, by relative name.
+        The labels by row number: ``file`` as written, the ``specimen`` that it names (NaN if
+        there is none), ``label``, and ``group`` if there is one.
+    group
+        The header of that last column.
+    files, landmarks : dict
+        Every mesh, or every specimen's landmarks, by name. The other is empty.
     """
 
     inputs: Inputs
+    source: Path
+    table: str
     rows: pd.DataFrame
-    files: dict[str, Path]
-    notes: list[str]
+    group: str
+    files: dict[str, Path] = field(default_factory=dict)
+    landmarks: dict[str, Configuration] = field(default_factory=dict)
+    scheme: Scheme | None = None
 
     @property
     def labelled(self) -> pd.DataFrame:
-        """The rows with a mesh and a label, in the order of the meshes' names."""
-        return self.rows.dropna(subset=["mesh", "label"]).sort_values("mesh", kind="stable")
+        """The rows with a specimen and a label, in the order of the specimens' names."""
+        return self.rows.dropna(subset=["specimen", "label"]).sort_values("specimen", kind="stable")
 
     @property
     def paths(self) -> list[Path]:
-        """The files of the labelled rows."""
-        return [self.files[name] for name in self.labelled["mesh"]]
+        """The meshes of the labelled rows."""
+        return [self.files[name] for name in self.labelled["specimen"]]
+
+    @property
+    def units(self) -> np.ndarray:
+        """`units_of` the labelled rows."""
+        return units_of(self.labelled)
 
 
 def load(inputs: Inputs) -> Collection:
-    """Read the labels and list the meshes."""
-    files = find_meshes(inputs.meshes)
-    named = {"label": inputs.label} | ({"group": inputs.group} if inputs.group else {})
-    own = [inputs.columns["file"]] if "file" in inputs.columns else []
-    table = read_table(
-        inputs.labels, expect=[*own, *FILE_HEADERS, *named.values()], sheet=inputs.sheet
+    """Read the labels, and list the meshes or read the landmarks."""
+    if inputs.meshes:
+        find_study("shape").require_installed()
+        files = find_meshes(inputs.meshes)
+        table, rows, group = _rows(inputs, inputs.meshes, folder_fields(files))
+        account.record(f"{inputs.meshes.name}: {len(files):,} meshes. {_tally(rows, inputs)}")
+        return Collection(inputs, inputs.meshes, table, rows, group, files=files)
+
+    assert inputs.landmarks
+    found = read_landmarks(
+        inputs.landmarks,
+        sheet=None if inputs.labels else inputs.sheet,
+        id_column=inputs.columns.get("id"),
+        besides=[inputs.labels] if inputs.labels else [],
     )
-    written = table.text(table.require(*own, *FILE_HEADERS))
-    rows = pd.DataFrame({"file": written, "mesh": match_files(written, list(files), table.name)})
-    for role, header in named.items():
-        rows[role] = one_spelling(table.text(table.require(header)))
-    rows["label"] = rows["label"].mask(rows["label"].str.casefold().isin(_NOT_IDENTIFIED))
-    return Collection(inputs, rows.dropna(how="all"), files, table.notes)
+    landmarks = {each.name: each for each in found}
+    table, rows, group = _rows(inputs, inputs.landmarks, {each.name: each.fields for each in found})
+    labels = rows.dropna(subset=["specimen", "label"]).set_index("specimen")["label"].to_dict()
+    scheme, left_out = find_scheme(landmarks, labels, inputs) if labels else (None, [])
+    rows = rows[~rows["specimen"].isin(left_out)]
+    landmarks = {name: each for name, each in landmarks.items() if name not in left_out}
+    account.record(f"{inputs.landmarks.name}: {_tally(rows, inputs)}")
+    return Collection(inputs, inputs.landmarks, table, rows, group, {}, landmarks, scheme)
 
 
-def match_files(written: pd.Series, names: list[str], source: str) -> pd.Series:
-    """The mesh that each text names, whatever its case and with or without folders or suffix."""
-    by_stem: dict[str, list[str]] = {}
-    for name in names:
-        by_stem.setdefault(_plain_path(name).stem, []).append(name)
-
-    def match(text: str) -> str | None:
-        fits = {name: _fit(text, name) for name in by_stem.get(_plain_path(text).stem, [])}
-        found = [name for name, fit in fits.items() if fit and fit == max(fits.values())]
-        if len(found) > 1:
-            raise PaleomlError(
-                f"{source}: {text!r} could be any of {listed(found)}. Write the whole name."
-            )
-        return found[0] if found else None
-
-    return written.map(match, na_action="ignore").astype("str")
+def units_of(rows: pd.DataFrame) -> np.ndarray:
+    """Number the groups. A row without a group is one of its own."""
+    alone = np.arange(len(rows))
+    groups = pd.factorize(rows["group"])[0] if "group" in rows else alone
+    return np.where(groups < 0, len(rows) + alone, groups)
 
 
-def _fit(text: str, name: str) -> tuple[int, ...]:
-    """How well a text fits a file of the same stem; empty if they name different folders."""
-    one, other = _plain_path(text), _plain_path(name)
-    folders = list(zip(one.parent.parts[::-1], other.parent.parts[::-1], strict=False))
-    if any(written != real for written, real in folders):
-        return ()
-    return (text == name, len(folders), one.suffix == other.suffix)
+def _rows(inputs: Inputs, source: Path, fields: Fields) -> tuple[str, pd.DataFrame, str]:
+    wanted = [inputs.label, inputs.group or ""]
+    own = inputs.columns.get("file")
+    labels = read_labels(inputs.labels, source, fields, wanted, inputs.sheet, own)
+    rows = pd.DataFrame({"file": labels.written, "specimen": labels.specimens})
+    rows["label"] = labels.classes(inputs.label)
+    group, individuals = labels.individuals(inputs.group, inputs.label)
+    if individuals is not None:
+        rows["group"] = individuals
+    return labels.table.name, rows.dropna(how="all"), group
 
 
-def _plain_path(name: str) -> PurePosixPath:
-    """A name in one spelling. It always has a suffix, so that a dot inside it is not one."""
-    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/")
-    return PurePosixPath(plain if plain.endswith(MESH_SUFFIXES) else f"{plain}.any")
+def _tally(rows: pd.DataFrame, inputs: Inputs) -> str:
+    labels = rows.dropna(subset="specimen")["label"]
+    return f"{labels.count():,} specimens are labelled, in {labels.nunique()} classes of {inputs.label}."

@@ -3,20 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 #: The costly parts of fitting use at most this many training specimens.
 MOST_REFERENCES = 256
+#: Regression on class indicators scores near 0 and 1. This puts that on the scale of logits.
+LOGIT_SCALE = 6.0
 
 
-class KernelClassifier:
+class KernelClassifier(ClassifierMixin, BaseEstimator):
     r"""A classifier on a convex combination of kernels.
 
     .. math::
         p(y \mid x) = \mathrm{softmax}\Big(b + \sum_j w_j \sum_d \beta_d\,
         e^{-D_d(x, x_j) / \lambda_d}\Big)
 
-    Distances are arrays of shape (n_kernels, n_specimens, n_training_specimens).
+    `X` is either the distances, as an array of shape (n_kernels, n_specimens,
+    n_training_specimens), or a table whose every column gives one kernel.
 
     Attributes
     ----------
@@ -40,13 +47,26 @@ class KernelClassifier:
             self.weights_[used], similarities(distances[used], self.widths_[used]), 1
         )
 
-    def predict_proba(self, distances: np.ndarray) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each class, before calibration."""
+        if _are_distances(X):
+            distances = np.asarray(X)
+        else:
+            check_is_fitted(self)
+            distances = _by_column(validate_data(self, X, reset=False, dtype=float), self.table_)
         return softmax(self.kernel(distances) @ self.coef_ + self.intercept_, axis=1)
 
-    def predict(self, distances: np.ndarray) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """The most probable class."""
-        return self.classes_[self.predict_proba(distances).argmax(axis=1)]
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _training_distances(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        if _are_distances(X):
+            return np.asarray(X), np.asarray(y)
+        self.table_, labels = validate_data(self, X, y, dtype=float, ensure_min_samples=2)
+        check_classification_targets(labels)
+        return _by_column(self.table_, self.table_), labels
 
 
 def similarities(distances: np.ndarray, widths: np.ndarray) -> np.ndarray:
@@ -83,3 +103,11 @@ def spread_over(
     spread = np.full((count, *values.shape[1:]), rest, dtype=float)
     spread[list(positions)] = values
     return spread
+
+
+def _are_distances(X: ArrayLike) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 3
+
+
+def _by_column(rows: np.ndarray, references: np.ndarray) -> np.ndarray:
+    return np.abs(rows.T[:, :, None] - references.T[:, None, :])

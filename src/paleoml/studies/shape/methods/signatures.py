@@ -1,6 +1,6 @@
 """What is kept of each scan, and the distances between two such signatures."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,13 @@ from paleoml.studies.shape.config import KERNELS, TOPOLOGICAL, Features
 from paleoml.studies.shape.methods import harmonics
 from paleoml.studies.shape.methods.surface import Surface
 from paleoml.studies.shape.methods.topology import DIMENSIONS, Persistence, persistence
-from paleoml.studies.shape.methods.transport import Ladder, wasserstein
+from paleoml.studies.shape.methods.transport import QuantisedDiagram, wasserstein
 
 DESCRIPTOR_DRAWS = 40_000
 _QUANTILES = np.linspace(0.02, 0.98, 25)
+# All three are relative measures. Size varies about three times as much as outline among
+# related animals, and the surface distance runs about twice as high.
+_FORM_SCALES = {"size": 1 / 3, "outline": 1.0, "surface": 1 / 2}
 
 # Registered here because the configuration must import without NumPy.
 storable("shape.features")(Features)
@@ -31,13 +34,13 @@ class Signature:
     descriptors : dict
         By kernel. Real arrays are compared as they are; complex ones are harmonics, which are
         compared at their best alignment.
-    ladders : list of Ladder
+    diagrams : list of QuantisedDiagram
         The reduced diagrams of loops and of voids, or none if topology is not needed.
     """
 
     size: float
     descriptors: dict[str, np.ndarray]
-    ladders: list[Ladder]
+    diagrams: list[QuantisedDiagram]
 
 
 def find_topology(surface: Surface, features: Features) -> list[Persistence]:
@@ -66,8 +69,8 @@ def sign(surface: Surface, topology: Sequence[Persistence], features: Features) 
             (points[hull.vertices] - shell.centroid) @ shell.axes / shell.size
         ),
     }
-    ladders = [Ladder.from_diagram(each.diagram, features.exact_distances) for each in topology]
-    return Signature(surface.size, descriptors, ladders)
+    diagrams = [QuantisedDiagram.from_diagram(each.diagram, features.exact_distances) for each in topology]
+    return Signature(surface.size, descriptors, diagrams)
 
 
 def compare(one: Signature, others: Sequence[Signature]) -> np.ndarray:
@@ -76,11 +79,11 @@ def compare(one: Signature, others: Sequence[Signature]) -> np.ndarray:
     The topological distances are zero when `one` has no diagrams.
     """
     distances = np.zeros((len(KERNELS), len(others)), dtype=np.float32)
-    if one.ladders:
+    if one.diagrams:
         for column, other in enumerate(others):
             distances[: len(TOPOLOGICAL), column] = np.ravel(
                 [
-                    wasserstein(one.ladders[at], other.ladders[at], one.size, other.size)
+                    wasserstein(one.diagrams[at], other.diagrams[at], one.size, other.size)
                     for at in range(len(DIMENSIONS))
                 ]
             )
@@ -92,3 +95,18 @@ def compare(one: Signature, others: Sequence[Signature]) -> np.ndarray:
         else:
             distances[row] = np.linalg.norm(theirs - own, axis=1)
     return distances
+
+
+def form_scales(kernels: Collection[str]) -> np.ndarray:
+    """What each kernel counts for in `form_distances`. Size counts only if it is among them."""
+    scales = _FORM_SCALES | ({} if "size" in kernels else {"size": 0.0})
+    return np.array([scales.get(name, 0.0) for name in KERNELS])
+
+
+def form_distances(distances: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """One overall distance, for finding neighbours.
+
+    It ignores the learned weights on purpose: a new kind of bone may be odd in just the ways
+    that did not help to tell the known classes apart.
+    """
+    return np.sqrt(sum((scales[at] * distances[at]) ** 2 for at in np.flatnonzero(scales)))

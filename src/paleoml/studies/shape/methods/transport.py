@@ -1,7 +1,7 @@
 """Wasserstein distances between persistence diagrams, each solved as coarsely as it can bear.
 
-A diagram is reduced once to a ladder of weighted centres. A pair is first solved on the
-coarsest rung, and again on a finer one only if the two diagrams are so alike that the
+A diagram is reduced once to weighted centres, at several resolutions. A pair is first solved at the
+coarsest level, and again on a finer one only if the two diagrams are so alike that the
 reduction could matter.
 """
 
@@ -18,28 +18,28 @@ from paleoml.bundle.storage import storable
 # POT otherwise imports torch, which costs each worker and each prediction two seconds.
 os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
 
-RUNG_SIZES = (48, 72, 108, 162, 243, 365, 548)
+LEVEL_SIZES = (48, 72, 108, 162, 243, 365, 548)
 # Both constants were measured against finely solved distances; no labels were involved.
 # Reducing two diagrams raises their squared distance by about this multiple of the variance lost.
 REDUCTION_BIAS = 0.95
-# A rung will do when it loses at most this share of the squared distance. The correction above
-# is less sure on coarse rungs, which blur the sparse tail of a diagram.
+# A level will do when it loses at most this share of the squared distance. The correction above
+# is less sure on coarse levels, which blur the sparse tail of a diagram.
 TOLERATED_LOSSES = np.array([0.003, 0.015, 0.05, 0.08, 0.1, 0.12, np.inf])
 
 
-@storable("shape.ladder")
+@storable("shape.quantised_diagram")
 @dataclass(frozen=True)
-class Ladder:
+class QuantisedDiagram:
     """A diagram of a unit-sized specimen, at several resolutions.
 
     Attributes
     ----------
     centres : array of shape (n_centres, 2)
-        The centres of every rung, coarsest rung first.
+        The centres of every level, coarsest level first.
     masses : array of shape (n_centres,)
-    bounds : array of shape (n_rungs + 1,)
-        Where each rung starts and ends.
-    losses : array of shape (n_rungs,)
+    bounds : array of shape (n_levels + 1,)
+        Where each level starts and ends.
+    losses : array of shape (n_levels,)
         The mean squared distance from a point of the diagram to its centre.
     moment : float
         The mean squared norm of the diagram's points.
@@ -52,29 +52,29 @@ class Ladder:
     moment: float
 
     @classmethod
-    def from_diagram(cls, diagram: np.ndarray, exact: bool = False) -> "Ladder":
-        """Reduce a diagram, or with `exact` keep it whole as a single rung."""
+    def from_diagram(cls, diagram: np.ndarray, exact: bool = False) -> "QuantisedDiagram":
+        """Reduce a diagram, or with `exact` keep it whole as a single level."""
         # Uniform mass needs at least one point, so a diagram without any stands at the origin.
         points = diagram if len(diagram) else np.zeros((1, 2))
-        rungs = [np.arange(len(points))] if exact else list(_partitions(points))
-        centres = [_centres(points, cells) for cells in rungs]
-        residuals = [points - found[cells] for found, cells in zip(centres, rungs, strict=True)]
+        levels = [np.arange(len(points))] if exact else list(_partitions(points))
+        centres = [_centres(points, cells) for cells in levels]
+        residuals = [points - found[cells] for found, cells in zip(centres, levels, strict=True)]
         return cls(
             centres=np.concatenate(centres),
-            masses=np.concatenate([np.bincount(cells) for cells in rungs]) / len(points),
+            masses=np.concatenate([np.bincount(cells) for cells in levels]) / len(points),
             bounds=np.cumsum([0, *map(len, centres)]),
             losses=np.square(residuals).sum(axis=2).mean(axis=1),
             moment=float(np.square(points).sum(axis=1).mean()),
         )
 
-    def rung(self, level: int) -> tuple[np.ndarray, np.ndarray]:
-        """The centres and masses of one rung."""
+    def at(self, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """The centres and masses of one level."""
         rows = slice(self.bounds[level], self.bounds[level + 1])
         return self.centres[rows], self.masses[rows]
 
 
 def wasserstein(
-    first: Ladder, second: Ladder, first_size: float = 1.0, second_size: float = 1.0
+    first: QuantisedDiagram, second: QuantisedDiagram, first_size: float = 1.0, second_size: float = 1.0
 ) -> tuple[float, float]:
     r"""Order-2 Wasserstein distances, with uniform mass on each diagram and no diagonal.
 
@@ -94,7 +94,7 @@ def wasserstein(
     losses = first.losses + second.losses
     level = 0
     while True:
-        squared = _cost(*first.rung(level), *second.rung(level)) - REDUCTION_BIAS * losses[level]
+        squared = _cost(*first.at(level), *second.at(level)) - REDUCTION_BIAS * losses[level]
         smaller = max(min(squared, squared + size_term), losses[level] / 10)
         needed = int(np.argmax(losses / TOLERATED_LOSSES <= smaller))
         if needed <= level:
@@ -105,7 +105,7 @@ def wasserstein(
 def _cost(
     sources: np.ndarray, supply: np.ndarray, targets: np.ndarray, demand: np.ndarray
 ) -> float:
-    # The solver behind ot.emd2, whose argument checks take longer than a coarse rung does.
+    # The solver behind ot.emd2, whose argument checks take longer than a coarse level does.
     from ot.lp.emd_wrap import emd_c
 
     # At its iteration cap POT returns a wrong plan, so the cap is out of reach.
@@ -116,12 +116,15 @@ def _cost(
 
 
 def _partitions(points: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield each point's cell on ever finer rungs: split the widest cells, then run k-means."""
+    """Yield each point's cell at ever finer levels: split the widest cells, then run k-means."""
     cells = np.zeros(len(points), dtype=np.intp)
-    for size in RUNG_SIZES:
-        count = 0
-        while count < (count := cells.max() + 1) < size:
+    for size in LEVEL_SIZES:
+        while cells.max() + 1 < size:
+            count = cells.max() + 1
             cells = _split_widest(points, cells, size - count)
+            if cells.max() + 1 == count:
+                # Each cell is down to one distinct point.
+                break
         for _ in range(2):
             cells = _renumbered(KDTree(_centres(points, cells)).query(points)[1])
         yield cells

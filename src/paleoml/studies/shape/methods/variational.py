@@ -1,5 +1,6 @@
 """The paper's classifier, ``tda-mkl``, fitted by importance-weighted variational inference."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,6 +56,12 @@ class VariationalMKL(KernelClassifier):
     ----------
     location_, scale_ : arrays of shape (n_used_kernels,)
         The mean and the standard deviation of :math:`\log u` under :math:`q`.
+
+    Examples
+    --------
+    >>> X = [[0.0, 5], [0.1, 1], [0.2, 3], [1.0, 3], [1.1, 5], [1.2, 1]]
+    >>> VariationalMKL().fit(X, list("aaabbb")).predict([[0.9, 5]]).tolist()
+    ['b']
     """
 
     location_: np.ndarray
@@ -65,8 +72,9 @@ class VariationalMKL(KernelClassifier):
         self.penalty = penalty
         self.seed = seed
 
-    def fit(self, distances: np.ndarray, labels: ArrayLike) -> "VariationalMKL":
-        """Learn from distances of shape (n_kernels, n, n) and the n labels."""
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "VariationalMKL":
+        """Learn from distances of shape (n_kernels, n, n), or a table, and the n labels."""
+        distances, labels = self._training_distances(X, y)
         everything = [np.arange(distances.shape[1])]
         [[fitted]] = fit_together([self], distances, labels, everything)
         vars(self).update(vars(fitted))
@@ -94,7 +102,7 @@ class VariationalMKL(KernelClassifier):
         draws = softmax(logs, axis=1)
         likelihood = [
             log_softmax(np.tensordot(some, scores, 1), axis=2)[:, range(len(truth)), truth].sum(1)
-            for some in np.array_split(draws, -(-count // _MEAN_SAMPLES))
+            for some in np.array_split(draws, math.ceil(count / _MEAN_SAMPLES))
         ]
         prior_to_proposal = (logs - np.exp(logs) + noise**2 / 2).sum(axis=1)
         return draws, softmax(np.concatenate(likelihood) + prior_to_proposal)

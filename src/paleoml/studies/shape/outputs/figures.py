@@ -1,5 +1,6 @@
 """The shape study's figures."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,14 +12,17 @@ from scipy.stats import gaussian_kde
 from paleoml.core.results import Result
 from paleoml.modelling.ordination import principal_coordinates
 from paleoml.report import plots
-from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, new_figure
-from paleoml.studies.shape.candidates import PUBLISHED
+from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, italicise, new_figure
+from paleoml.studies.shape.examining import LandmarkExaminer
+from paleoml.studies.shape.outputs.deformations import draw_deformation
 from paleoml.studies.shape.config import TOPOLOGICAL
 from paleoml.studies.shape.methods.kernels import similarities
 from paleoml.studies.shape.outputs.portraits import portraits
 
 _MOST_CLASSES = 20
 _MOST_DRAWN = 6
+_EXAGGERATION = 2
+_KINDS = {"loop": "loops (red)", "void": "voids (blue, dashed)"}
 
 
 def draw(result: Result) -> Iterator[Plate]:
@@ -41,6 +45,20 @@ def draw(result: Result) -> Iterator[Plate]:
         "The specimens by overall form (principal coordinates). The labels played no part.",
         plots.ordination(principal_coordinates(drawing["overall"]), model.labels),
     )
+    if isinstance(model.examiner, LandmarkExaminer):
+        yield Plate(
+            "mean_shapes",
+            "The mean shape of each of the larger classes (dots), with lines from the mean of all "
+            "specimens and a grid that bends with the difference. Differences are drawn "
+            f"{_EXAGGERATION} times their size.",
+            _mean_shapes(model),
+        )
+    else:
+        yield from _scan_plates(result)
+
+
+def _scan_plates(result: Result) -> Iterator[Plate]:
+    model, drawing, tables = result.model, result.drawing, result.tables
     yield Plate(
         "kernels",
         "Similarity between specimens, sorted by class: the four topological kernels, their "
@@ -66,11 +84,16 @@ def draw(result: Result) -> Iterator[Plate]:
         _diagrams({titles[name]: specimen.diagrams for name, (_, specimen) in marked.items()}),
     )
     places = tables["places"]
+    kinds = set(places["kind"][places["file"].isin(marked)])
+    shown = " and ".join(text for kind, text in _KINDS.items() if kind in kinds)
+    caption = (
+        f"Where the most persistent {shown} lie, from two sides. Circles show each feature as it "
+        "closes, even inside the bone. The coloured meshes are in the bundle's marked folder."
+    )
+    bare = "Specimens from two sides. They have no loop or void wider than the points' spacing."
     yield Plate(
         "places",
-        "Where the most persistent loops (red) and voids (blue, dashed) lie, from two sides. "
-        "Circles show each feature as it closes, even inside the bone. The coloured meshes are "
-        "in the bundle's marked folder.",
+        caption if kinds else bare,
         portraits(
             {titles[n]: (path, places[places["file"] == n]) for n, (path, _) in marked.items()}
         ),
@@ -78,7 +101,7 @@ def draw(result: Result) -> Iterator[Plate]:
 
 
 def _accuracy(result: Result) -> Figure:
-    saved = result.scores[0].method
+    saved, published = (score.method for score in result.scores[:2])
     by_split = result.tables["accuracy_by_split"]
     common = pd.Series(result.model.labels).value_counts().index
     classes = sorted(common[common.isin(by_split["class"])][:_MOST_CLASSES])
@@ -90,13 +113,30 @@ def _accuracy(result: Result) -> Figure:
     names = [f"{score.method} ({score.role})" for score in result.scores]
     left.set_yticks(range(len(names)), names)
     accuracies = by_split.groupby(["method", "class"])["accuracy"]
-    for method, colour, shift in ((saved, BLUE, -0.18), (PUBLISHED, ORANGE, 0.18)):
+    for method, colour, shift in ((saved, BLUE, -0.18), (published, ORANGE, 0.18)):
         values = [accuracies.get_group((method, name)) for name in classes]
         _boxes(right, values, np.arange(len(classes)) + shift, colour, 0.3)
     right.set_yticks(range(len(classes)), [_short(name) for name in classes])
+    italicise(right.get_yticklabels())
     for axes, title in ((left, "All classes"), (right, "By class, in the same colours")):
         axes.set(title=title, xlabel="Accuracy (share of held-out specimens)", xlim=(-0.03, 1.03))
         axes.invert_yaxis()
+    return figure
+
+
+def _mean_shapes(model: Any) -> Figure:
+    consensus, labels = model.examiner.alignment.consensus_, np.array(model.labels)
+    classes = sorted(pd.Series(labels).value_counts().index[:9])
+    columns = 2 if len(classes) in (2, 4) else 3
+    rows = math.ceil(len(classes) / columns)
+    figure, grid = new_figure(rows, columns, (9, 2.3 * rows + 0.4), squeeze=False, sharex=True, sharey=True)
+    for axes, name in zip(grid.ravel(), classes, strict=False):
+        mean = model.space.shapes[labels == name].mean(axis=0) / np.sqrt(consensus.size)
+        draw_deformation(axes, consensus, consensus + _EXAGGERATION * mean.reshape(consensus.shape))
+        italicise([axes.set_title(_short(name))])
+    for axes in grid.ravel()[len(classes) :]:
+        axes.set_visible(False)
+    figure.supxlabel("Along the longest axis (centroid sizes)", size=9)
     return figure
 
 
@@ -122,19 +162,21 @@ def _kernels(result: Result) -> Figure:
     distances, tda_mkl = result.drawing["distances"], result.drawing["tda_mkl"]
     single = similarities(distances[: len(TOPOLOGICAL)], tda_mkl.widths_[: len(TOPOLOGICAL)])
     kernels = dict(zip(map(_plain, TOPOLOGICAL), single, strict=True))
-    kernels[f"Learned ({PUBLISHED})"] = tda_mkl.kernel(distances)
-    kernels[f"Saved ({result.method})"] = result.model.classifier.kernel(distances)
+    kernels["Learned (tda-mkl)"] = tda_mkl.kernel(distances)
+    kernels[f"Saved ({result.method})"] = result.model.examiner.classifier.kernel(distances)
     order = np.argsort(result.model.labels, kind="stable")
     classes, sizes = np.unique(result.model.labels, return_counts=True)
     named = sizes >= len(order) / 16
-    middles, names = (np.cumsum(sizes) - sizes / 2 - 0.5)[named], map(_short, classes[named])
+    middles, names = (np.cumsum(sizes) - sizes / 2 - 0.5)[named], [_short(n) for n in classes[named]]
     figure, grid = new_figure(2, 3, (9, 6.2), sharex=True, sharey=True)
     for axes, (title, kernel) in zip(grid.T.ravel(), kernels.items(), strict=True):
         image = axes.imshow(kernel[np.ix_(order, order)], vmin=0, vmax=1, interpolation="nearest")
         axes.set_title(title)
         axes.tick_params(axis="x", rotation=90)
-    grid[0, 0].set_yticks(middles, labels := list(names))
-    grid[0, 0].set_xticks(middles, labels)
+    grid[0, 0].set_yticks(middles, names)
+    grid[0, 0].set_xticks(middles, names)
+    for axes in grid.ravel():
+        italicise([*axes.get_xticklabels(), *axes.get_yticklabels()])
     figure.colorbar(image, ax=grid, label="Similarity (0 to 1)", shrink=0.6)
     return figure
 
@@ -148,7 +190,7 @@ def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Figure:
         mirrored = density(shares) + density(-shares) + density(2 - shares)
         left.plot(shares, mirrored, dashes, label=_plain(str(name)))
     left.fill_between(shares, 3 * (1 - shares) ** 2, color=GREY, alpha=0.2, lw=0, label="Prior")
-    left.set(xlabel="Weight (the four sum to 1)", ylabel="Posterior density", title=PUBLISHED)
+    left.set(xlabel="Weight (the four sum to 1)", ylabel="Posterior density", title="tda-mkl")
     left.legend()
     rows = [_plain(name) for name in weights["kernel"]]
     right.barh(rows, weights["weight"], color=BLUE, label="Saved")
@@ -162,7 +204,7 @@ def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Figure:
 
 def _diagrams(diagrams: dict[str, dict[str, np.ndarray]]) -> Figure:
     columns = 2 if len(diagrams) in (2, 4) else min(len(diagrams), 3)
-    rows = -(-len(diagrams) // columns)
+    rows = math.ceil(len(diagrams) / columns)
     figure, grid = new_figure(
         rows, columns, (3.2 * columns, 3 * rows + 0.3), sharex=True, sharey=True, squeeze=False
     )

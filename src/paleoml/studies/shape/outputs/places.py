@@ -5,14 +5,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from paleoml.errors import PaleomlError, listed
 from paleoml.io.shapes.meshes import read_mesh, write_mesh
 from paleoml.studies.shape.features import Specimen
+from paleoml.studies.shape.inputs.labels import match_files
 
 BONE_RGB = (222, 216, 204)
 #: Loops are red and voids blue. Loops are painted last, as they are the smaller marks.
 KIND_RGB = {"void": (0, 114, 178), "loop": (213, 94, 0)}
 # The surface is coloured in full up to the first multiple of a feature's radius, then fades.
 _FADE = (1.1, 1.3)
+_MOST_MARKED = 6
+
+
+def choose_marked(
+    wanted: list[str], names: list[str], truth: np.ndarray, overall: np.ndarray
+) -> list[str]:
+    """The files that the user asked for, or the most central one of each of the larger classes."""
+    if wanted:
+        found = match_files(pd.Series(wanted), names, "marked").set_axis(wanted)
+        if found.isna().any():
+            raise PaleomlError(
+                f"marked names {listed(found.index[found.isna()])}, which is not a labelled mesh. "
+                f"The meshes are: {listed(names)}."
+            )
+        return found.unique().tolist()
+    larger = sorted(pd.Series(truth).value_counts().index[:_MOST_MARKED])
+    members = [np.flatnonzero(truth == number) for number in larger]
+    return [names[own[overall[np.ix_(own, own)].sum(axis=1).argmin()]] for own in members]
 
 
 def place_table(names: list[str], specimens: list[Specimen]) -> pd.DataFrame:

@@ -4,89 +4,105 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Score, Trial
-from paleoml.modelling import reliability
-from paleoml.modelling.folds import scorable
-from paleoml.studies.shape.candidates import BASELINES, METHODS, PUBLISHED, Cell
-from paleoml.studies.shape.config import KERNELS
-from paleoml.studies.shape.evaluation import Outcome, Problem
+from paleoml.modelling.evidence import Cases
+from paleoml.modelling.promise import promise_metrics
+from paleoml.studies.shape.config import KERNELS, Settings
+from paleoml.studies.shape.methods.morphospace import BAND_EDGES
+from paleoml.studies.shape.model import Identifier
+from paleoml.studies.shape.search import Choices
+
+BANDS = ("under a third", "about half", "most", "whole")
+_BASELINES = ("size", "best-kernel", "average")
 
 
-def method_scores(outcomes: list[Outcome], truth: np.ndarray, saved: str) -> list[Score]:
+def method_scores(choices: Choices) -> list[Score]:
     """The accuracy of the saved procedure, the baselines and the other methods, by split."""
+    problem, held_out = choices.problem, choices.search.held_out
+    truth, (published, *others) = problem.truth[held_out.rows], _methods(choices)
 
-    def accuracies(method: str) -> list[float]:
-        return [float(np.mean(each.answers(method) == truth[each.test])) for each in outcomes]
+    def accuracies(guesses: np.ndarray) -> list[float]:
+        return held_out.fold_means(guesses == truth).tolist()
 
-    commonest = [
-        float(np.mean(truth[each.test] == np.bincount(truth[each.train]).argmax()))
-        for each in outcomes
-    ]
+    saved = problem.settings.method
     return [
-        Score(saved, "saved", accuracies(saved)),
-        Score(PUBLISHED, "published", accuracies(PUBLISHED)),
-        Score("commonest-class", "baseline", commonest),
-        *(Score(method, "baseline", accuracies(method)) for method in BASELINES),
-        Score("shape-mkl", "candidate", accuracies("shape-mkl")),
+        Score(saved, "saved", accuracies(choices.guesses(saved))),
+        Score(published, "published", accuracies(choices.guesses(published))),
+        Score("commonest-class", "baseline", accuracies(np.bincount(truth).argmax())),
+        *(
+            Score(name, "baseline" if name in _BASELINES else "candidate", accuracies(choices.guesses(name)))
+            for name in others
+        ),
     ]
 
 
-def trials(
-    outcomes: list[Outcome], truth: np.ndarray, cells: list[Cell], losses: np.ndarray
-) -> list[Trial]:
+def trials(choices: Choices) -> list[Trial]:
     """Every cell's accuracy on each split, and the loss by which the saved one was chosen."""
-    right = [(each.probabilities.argmax(axis=2) == truth[each.test]).mean(1) for each in outcomes]
+    held_out, losses = choices.search.held_out, -choices.merits.mean(axis=0)
+    right = held_out.answers.argmax(axis=2) == choices.problem.truth[held_out.rows, None]
     return [
         Trial(cell.method, cell.parameters, folds.tolist(), {"log_loss": float(loss)})
-        for cell, folds, loss in zip(cells, np.transpose(right), losses, strict=True)
+        for cell, folds, loss in zip(choices.search.cells, held_out.fold_means(right).T, losses, strict=True)
     ]
 
 
-def held_out_answers(
-    outcomes: list[Outcome], truth: np.ndarray, classes: np.ndarray, saved: str
-) -> pd.DataFrame:
-    """A row for each method's answer on each held-out specimen of each split."""
-    return pd.concat(
+def accuracy_tables(choices: Choices, model: Identifier, sizes: np.ndarray) -> dict[str, pd.DataFrame]:
+    """The held-out answers by split, by class and by specimen."""
+    saved, methods = choices.problem.settings.method, _methods(choices)
+    cases, classes = choices.search.held_out.cases, np.array(model.classes, dtype=object)
+    answers = pd.concat(
         pd.DataFrame(
             {
                 "method": method,
-                "split": split,
-                "specimen": each.test,
-                "class": classes[truth[each.test]],
-                "prediction": classes[each.answers(method)],
+                "split": cases["fold"] + 1,
+                "specimen": cases["row"],
+                "class": classes[choices.problem.truth[cases["row"]]],
+                "prediction": classes[choices.guesses(method)],
             }
         )
-        for method in dict.fromkeys([saved, *METHODS])
-        for split, each in enumerate(outcomes, 1)
+        for method in dict.fromkeys([saved, *methods])
     ).assign(right=lambda frame: frame["class"] == frame["prediction"])
+    own = answers[answers["method"] == saved]
+    means = answers.groupby(["method", "class", "split"], sort=False)["right"].mean()
+    by_split = means.reset_index(name="accuracy").sort_values(["class", "split"], kind="stable")
+    by_class = by_split[by_split["method"].isin([saved, methods[0]])].groupby(["class", "method"])
+    specimens = pd.DataFrame({"file": model.names, "class": model.labels, "size": sizes})
+    specimens = _specimen_table(own, specimens)
+    return {
+        "accuracy_by_class": by_class["accuracy"].agg(accuracy="mean", accuracy_sd="std", splits="size").reset_index(),
+        "accuracy_by_split": by_split,
+        "confusion": own.value_counts(["class", "prediction"]).sort_index().reset_index(),
+        "specimens": specimens,
+        "misidentified": specimens[specimens["share_right"] < 1],
+    }
 
 
-def accuracy_by_split(answers: pd.DataFrame) -> pd.DataFrame:
-    """Each method's accuracy on each class in each split."""
-    by_split = answers.groupby(["method", "class", "split"], sort=False)["right"].mean()
-    return by_split.reset_index(name="accuracy").sort_values(["class", "split"], kind="stable")
+def preservation_table(cases: Cases, outcomes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """How held-out references fared whole, and when they were damaged by simulation."""
+    bands, rows = np.digitize(cases.evidence.preserved, BAND_EDGES), []
+    for band in np.unique(bands[cases.withheld < 0])[::-1]:
+        own = cases[bands == band]
+        promise = promise_metrics(own, outcomes[bands == band], settings.unseen_share)
+        n_known = int((own.withheld < 0).sum())
+        rows.append((BANDS[band], n_known, _accuracy(own), promise["ok_share"], promise["ok_right"]))
+    return pd.DataFrame(rows, columns=["preserved", "tests", "accuracy", "ok_share", "ok_right"])
 
 
-def accuracy_by_class(by_split: pd.DataFrame, saved: str) -> pd.DataFrame:
-    """The mean and standard deviation over splits, for the saved and the published method."""
-    shown = by_split[by_split["method"].isin([saved, PUBLISHED])]
-    grouped = shown.groupby(["class", "method"])["accuracy"]
-    return grouped.agg(accuracy="mean", accuracy_sd="std", splits="size").reset_index()
+def further_metrics(tables: dict[str, pd.DataFrame], pooled: Cases | None, settings: Settings) -> dict[str, float]:
+    """The mean accuracy of the classes, and that on damaged specimens and on `pooled` individuals."""
+    by_class = tables["accuracy_by_class"].set_index("method")["accuracy"]
+    metrics = {"balanced_accuracy": float(by_class[[settings.method]].mean())}
+    by_band = tables["preservation"].set_index("preserved")
+    for band, name in (("most", "most"), ("about half", "half")):
+        if band in by_band.index:
+            metrics[f"accuracy_{name}_preserved"] = float(by_band["accuracy"][band])
+            metrics[f"ok_share_{name}_preserved"] = float(by_band["ok_share"][band])
+    if pooled is not None:
+        metrics["accuracy_per_individual"] = _accuracy(pooled[(pooled.about["damage"] == 0).to_numpy()])
+    return metrics
 
 
-def specimen_table(answers: pd.DataFrame, specimens: pd.DataFrame) -> pd.DataFrame:
-    """How each specimen fared when held out, worst first: the place to look for wrong labels."""
-    fared = answers.groupby("specimen").agg(
-        times_held_out=("right", "size"),
-        share_right=("right", "mean"),
-        usual_prediction=("prediction", lambda said: said.mode()[0]),
-    )
-    table = specimens.join(fared).fillna({"times_held_out": 0}).astype({"times_held_out": int})
-    return table.sort_values("share_right", kind="stable")
-
-
-def weight_table(outcomes: list[Outcome], saved: str, weights: np.ndarray) -> pd.DataFrame:
+def weight_table(by_split: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     """The saved model's kernel weights, and how they varied over the splits."""
-    by_split = np.array([each.weights[each.chosen[saved]] for each in outcomes])
     return pd.DataFrame(
         {
             "kernel": KERNELS,
@@ -108,35 +124,21 @@ def posterior_table(draws: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(summary).reset_index(names="kernel")
 
 
-def trust_metrics(outcomes: list[Outcome], truth: np.ndarray, saved: str) -> dict[str, float]:
-    """Score the confidences and candidate sets, each calibrated inside its training set."""
-    calibrated = [
-        each.calibration.calibrate(each.probabilities[each.chosen[saved]]) for each in outcomes
-    ]
-    sets = [each.calibration.candidates(p) for each, p in zip(outcomes, calibrated, strict=True)]
-    tested = truth[np.concatenate([each.test for each in outcomes])]
-    return reliability.score_probabilities(np.vstack(calibrated), np.vstack(sets), tested)
+def _methods(choices: Choices) -> list[str]:
+    return [name for name in choices.problem.METHODS if choices.search.cells_of(name)]
 
 
-def fit_novelty(
-    overall: np.ndarray, problem: Problem, rows: np.ndarray, false_alarm_rate: float
-) -> reliability.Novelty:
-    """Learn how far from its neighbours a member of a known class may lie, within `rows`."""
-    units = problem.units[rows]
-    apart = np.where(units[:, None] == units, np.inf, overall[np.ix_(rows, rows)])
-    # The only member of a class has no neighbours of its kind, so it shows nothing about this.
-    has_company = scorable(problem.truth[rows], units)
-    return reliability.Novelty(false_alarm_rate).fit(reliability.novelty_scores(apart[has_company]))
+def _accuracy(cases: Cases) -> float:
+    right = (cases.evidence.best == cases.truth)[:, 0]
+    return float(np.average(right, weights=cases.weights() * (cases.withheld < 0)))
 
 
-def false_alarms(
-    outcomes: list[Outcome], overall: np.ndarray, problem: Problem, false_alarm_rate: float
-) -> float:
-    """The share of held-out specimens of known classes that were called unknown."""
-    alarms = [
-        fit_novelty(overall, problem, each.train, false_alarm_rate).is_novel(
-            reliability.novelty_scores(overall[np.ix_(each.test, each.train)])
-        )
-        for each in outcomes
-    ]
-    return float(np.concatenate(alarms).mean())
+def _specimen_table(answers: pd.DataFrame, specimens: pd.DataFrame) -> pd.DataFrame:
+    """How each specimen fared when held out, worst first: the place to look for wrong labels."""
+    fared = answers.groupby("specimen").agg(
+        times_held_out=("right", "size"),
+        share_right=("right", "mean"),
+        usual_prediction=("prediction", lambda said: said.mode()[0]),
+    )
+    table = specimens.join(fared).fillna({"times_held_out": 0}).astype({"times_held_out": int})
+    return table.sort_values("share_right", kind="stable")

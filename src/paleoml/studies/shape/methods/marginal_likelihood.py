@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from paleoml.bundle.storage import storable
 from paleoml.studies.shape.methods.kernels import (
+    LOGIT_SCALE,
     KernelClassifier,
     block,
     reference_rows,
@@ -18,8 +19,6 @@ from paleoml.studies.shape.methods.kernels import (
 _UPDATES = 30
 # Dropping lighter kernels changes nothing, and can spare a prediction their computation.
 _LEAST_WEIGHT = 0.002
-# Regression scores lie near 0 and 1. This puts them on the scale of logits.
-_LOGIT_SCALE = 6.0
 
 
 @storable("shape.evidence_mkl")
@@ -65,10 +64,11 @@ class EvidenceMKL(KernelClassifier):
         self.noise = noise
         self.learn_weights = learn_weights
 
-    def fit(self, distances: np.ndarray, labels: ArrayLike) -> "EvidenceMKL":
-        """Learn from distances of shape (n_kernels, n, n) and the n labels."""
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "EvidenceMKL":
+        """Learn from distances of shape (n_kernels, n, n), or a table, and the n labels."""
+        distances, labels = self._training_distances(X, y)
         used = list(range(len(distances)) if self.kernels is None else self.kernels)
-        self.classes_, truth = np.unique(np.asarray(labels), return_inverse=True)
+        self.classes_, truth = np.unique(labels, return_inverse=True)
         indicators = np.eye(len(self.classes_))[truth]
         targets = indicators - indicators.mean(axis=0)
 
@@ -85,8 +85,8 @@ class EvidenceMKL(KernelClassifier):
         self.weights_ = spread_over(weights, used, len(distances), 0)
         self.widths_ = spread_over(widths, used, len(distances), 1)
         covariance = self.kernel(distances) + weights @ ridges * np.eye(len(truth))
-        self.coef_ = _LOGIT_SCALE * np.linalg.solve(covariance, targets)
-        self.intercept_ = _LOGIT_SCALE * indicators.mean(axis=0)
+        self.coef_ = LOGIT_SCALE * np.linalg.solve(covariance, targets)
+        self.intercept_ = LOGIT_SCALE * indicators.mean(axis=0)
         return self
 
 

@@ -1,0 +1,125 @@
+"""Compare a specimen with the references on just the part of it that is preserved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from paleoml.bundle.storage import storable
+from paleoml.modelling.neighbours import novelty_scores
+from paleoml.studies.shape.methods.discriminants import ShapeDiscriminant
+from paleoml.studies.shape.methods.procrustes import SIZE_WEIGHT
+
+#: A specimen with this much preserved is whole. Real whole bones measure 0.99 or so.
+WHOLE = 0.95
+#: The promise of ``ok`` is kept apart for scraps, halves, most of a bone, and whole bones.
+BAND_EDGES = (0.33, 0.65, WHOLE)
+_TINY = 1e-9
+
+
+@storable("shape.placement")
+@dataclass(frozen=True)
+class Placement:
+    """A specimen, superimposed on the references.
+
+    Attributes
+    ----------
+    shape
+        Its departure from their mean at each coordinate, with NaN where nothing can be compared.
+    log_size
+        NaN if it is not known.
+    preserved
+        The share of it that is there.
+    """
+
+    shape: np.ndarray
+    log_size: float
+    preserved: float
+
+
+@storable("shape.morphospace")
+@dataclass(frozen=True)
+class Morphospace:
+    """The superimposed references. Coordinates are relative to each specimen's size.
+
+    Attributes
+    ----------
+    shapes : array of shape (n_references, n_coordinates)
+        Departures from the mean.
+    log_sizes : array of shape (n_references,)
+        NaN when size is to be ignored.
+    pose_effects : array of shape (n_coordinates, n_effects)
+        What a small shift or turn does to a shape, and in the last column a growth in size.
+    strain_effects : array of shape (n_coordinates, n_strains)
+        What one standard deviation of each distortion by the rock does to it.
+    """
+
+    shapes: np.ndarray
+    log_sizes: np.ndarray
+    pose_effects: np.ndarray
+    strain_effects: np.ndarray
+
+    def beside(self, specimens: Sequence[Placement] = (), is_damaged: bool = False) -> "Overlap":
+        """Superimpose everything again on the coordinates that all the specimens have.
+
+        The poses are close already, so that is a linear regression on the effects of pose.
+        """
+        shapes = np.vstack([self.shapes, *(each.shape for each in specimens)])
+        kept = ~np.isnan(shapes).any(axis=0)
+        effects = self.pose_effects[kept]
+        rows = np.vstack([shapes[:, kept], self.strain_effects[kept].T])
+        amounts = rows @ np.linalg.pinv(effects).T
+        rows = (rows - amounts @ effects.T) / np.sqrt(kept.sum())
+        log_sizes = np.append(self.log_sizes, [each.log_size for each in specimens])
+        if not np.isnan(log_sizes).any():
+            sizes = amounts[:, -1] + np.pad(log_sizes, (0, len(rows) - len(shapes)))
+            rows = np.column_stack([rows, SIZE_WEIGHT * sizes])
+        references, own, strains = np.split(rows, [len(self.shapes), len(shapes)])
+        return Overlap(references, own, strains if is_damaged else None, kept)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """References and specimens on their shared coordinates, and then their size if it is known.
+
+    Distances between rows are root mean square departures, relative to size.
+    """
+
+    references: np.ndarray
+    specimens: np.ndarray
+    distortions: np.ndarray | None
+    kept: np.ndarray
+
+    def discriminant(self, truth: np.ndarray, train: np.ndarray) -> ShapeDiscriminant:
+        """The classes as the references `train` show them here."""
+        model = ShapeDiscriminant(shrinkage=1.0, robust=True)
+        return model.fit(self.references[train], truth[train], self.distortions)
+
+    def novelty(
+        self, model: ShapeDiscriminant, train: np.ndarray, rows: np.ndarray, named: np.ndarray
+    ) -> np.ndarray:
+        """Two signs that `rows` are not of the classes that they were `named` for.
+
+        They are the `remoteness` from the class, and the log distance to the nearest references of
+        any class, relative to the references' spread.
+        """
+        columns = np.searchsorted(model.classes_, named)
+        to_class = remoteness(model, rows)[np.arange(len(rows)), columns]
+        nearest = novelty_scores(euclidean_distances(rows, self.references[train]))
+        spread = np.sqrt(self.references[train].var(axis=0).sum()) or 1.0
+        return np.column_stack([to_class, np.log(nearest / spread + _TINY)])
+
+
+def remoteness(model: ShapeDiscriminant, rows: np.ndarray) -> np.ndarray:
+    """The log Mahalanobis distance to each class, relative to that of a usual member."""
+    return np.log(model.mahalanobis(rows) / model.usual_ + _TINY) / 2
+
+
+def probabilities(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
+    """A classifier's probabilities, with zeros for the classes that it never saw."""
+    own = model.predict_proba(X)
+    spread = np.zeros((len(own), n_classes))
+    spread[:, model.classes_] = own
+    return spread
