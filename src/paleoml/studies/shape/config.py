@@ -123,9 +123,16 @@ class Grids(Section):
 class Settings(NamingSettings):
     """How to train and score."""
 
-    method: Literal["auto", "tda-mkl", "shape-mkl", "average", "best-kernel", "size", "procrustes-lda", "procrustes-blend"] = Field(
-        default="auto", description="The method to save."
-    )
+    method: Literal[
+        "auto",
+        "tda-mkl",
+        "shape-mkl",
+        "average",
+        "best-kernel",
+        "size",
+        "procrustes-lda",
+        "procrustes-blend",
+    ] = Field(default="auto", description="The method to save.")
     grid: Grids = Grids()
     splits: int = Field(default=50, ge=2, le=1000, description="Random splits to score on.")
     test_share: float = Field(default=0.2, ge=0.05, le=0.33, description="Share held out in each.")
@@ -157,5 +164,6 @@ class PredictOptions(BasePredictOptions):
     )
     sheet: str | None = Field(default=None, description="The sheet, if the table is a workbook.")
     why: str | None = Field(
-        default=None, description="Folder for a figure of each answer, and a coloured copy of each scan."
+        default=None,
+        description="Folder for a figure of each answer, and a coloured copy of each scan.",
     )

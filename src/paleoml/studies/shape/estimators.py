@@ -5,4 +5,10 @@ from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL
 from paleoml.studies.shape.methods.procrustes import ProcrustesAlignment
 from paleoml.studies.shape.methods.variational import VariationalMKL
 
-__all__ = ["DiscriminantBlend", "EvidenceMKL", "ProcrustesAlignment", "ShapeDiscriminant", "VariationalMKL"]
+__all__ = [
+    "DiscriminantBlend",
+    "EvidenceMKL",
+    "ProcrustesAlignment",
+    "ShapeDiscriminant",
+    "VariationalMKL",
+]

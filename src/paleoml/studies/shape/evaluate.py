@@ -18,32 +18,44 @@ from paleoml.studies.shape.predict import Batch, identify, individuals, pooled_a
 
 
 def evaluate(
-    model: Identifier, source: Path, truth: Path | None, options: PredictOptions, trained: dict[str, Any]
+    model: Identifier,
+    source: Path,
+    truth: Path | None,
+    options: PredictOptions,
+    trained: dict[str, Any],
 ) -> Evaluation:
     """The true classes are in `truth`, or in the landmarks' own file, under the trained header."""
     inputs, batch = trained["inputs"], identify(model, source, options, truth)
     label = inputs["label"]
     own_header = inputs.get("columns", {}).get("file")
-    labels = read_labels(truth or options.labels, source, batch.fields, [label], options.sheet, own_header)
+    labels = read_labels(
+        truth or options.labels, source, batch.fields, [label], options.sheet, own_header
+    )
     if not labels.is_separate and not labels.table.find(label):
         raise PaleomlError(
             f"{source.name} does not say what each specimen's {label} is. Give --truth a table "
             f"with the columns file (or id) and {label}."
         )
     known = {spelling_key(name): name for name in model.classes}
-    names = labels.by_specimen(labels.classes(label)).map(lambda name: known.get(spelling_key(name), name))
+    names = labels.by_specimen(labels.classes(label)).map(
+        lambda name: known.get(spelling_key(name), name)
+    )
     table = batch.table.assign(truth=names, in_training=_in_training(model, batch))
     if options.group:
         groups = individuals(batch, labels, options.group)
         by_group = table.groupby(groups)
         if mixed := by_group["truth"].nunique().loc[lambda counts: counts > 1].index.tolist():
-            raise PaleomlError(f"{labels.table.name} gives {listed(mixed)} more than one {label}. Correct it.")
+            raise PaleomlError(
+                f"{labels.table.name} gives {listed(mixed)} more than one {label}. Correct it."
+            )
         table = pooled_answers(model, batch, groups).assign(
             truth=by_group["truth"].first(), in_training=by_group["in_training"].any()
         )
     else:
         header = inputs.get("group")
-        _, found = labels.individuals(header if header and labels.table.find(header) else None, label)
+        _, found = labels.individuals(
+            header if header and labels.table.find(header) else None, label
+        )
         if found is not None:
             table["group"] = labels.by_specimen(found)
     unlabelled = table.index[table["truth"].isna()]

@@ -82,7 +82,9 @@ class ScanExaminer:
 
     def _examine(self, path: Path) -> Examined:
         surface = read_surface(path).without_debris()
-        found = Examined(Placement(np.empty(0), np.log(surface.size), 1), None, fingerprint(surface))
+        found = Examined(
+            Placement(np.empty(0), np.log(surface.size), 1), None, fingerprint(surface)
+        )
         if self.atlas is not None:
             fit = self.atlas.fit(scatter(surface))
             pose = Pose(np.eye(3), -surface.centroid).then(fit.pose)
@@ -115,7 +117,7 @@ class LandmarkExaminer:
     def examine(self, specimens: Sequence[Configuration]) -> list[Examined | str]:
         """Each specimen, or why it cannot be compared."""
         outcomes: list[Examined | str] = [
-            f"{each.name} {why}. Digitise it as the references were, with NA for a missing landmark."
+            f"{each.name} {why}. Digitise it as the references were, with NA for any gap."
             if (why := self.scheme.mismatch(each))
             else ""
             for each in specimens

@@ -19,7 +19,14 @@ from paleoml.studies.shape.inputs.duplicates import copy_sets, fingerprint
 from paleoml.studies.shape.methods import breakage
 from paleoml.studies.shape.methods.atlas import Atlas, Fit, build_atlas, scatter
 from paleoml.studies.shape.methods.morphospace import Morphospace, Placement
-from paleoml.studies.shape.methods.signatures import Signature, compare, find_topology, form_distances, form_scales, sign
+from paleoml.studies.shape.methods.signatures import (
+    Signature,
+    compare,
+    find_topology,
+    form_distances,
+    form_scales,
+    sign,
+)
 from paleoml.studies.shape.methods.surface import read_surface
 from paleoml.studies.shape.methods.topology import DIMENSIONS
 
@@ -94,7 +101,9 @@ def compute(data: Collection, features: Features, cache: Path) -> Comparison | N
         Path(ply.__file__),
         *(Path(__file__).parent / f"{name}.py" for name in _RECIPE),
     ]
-    folder = cache / _digest([features.model_dump_json(exclude={"fragments"}), *map(content_hash, sources)])
+    folder = cache / _digest(
+        [features.model_dump_json(exclude={"fragments"}), *map(content_hash, sources)]
+    )
     keys = [content_hash(path)[:32] for path in data.paths]
     specimens = _specimens(dict(zip(keys, data.paths, strict=True)), features, folder / "meshes")
     signatures = {key: specimen.signature for key, specimen in specimens.items()}
@@ -141,7 +150,9 @@ def _place(
     # Each reference's turns at breaking are spread over the whole range of shares.
     breaks = [
         (scans[row], share, np.flatnonzero(units == units[row]).tolist(), number)
-        for number, (row, share) in enumerate(zip(rows, np.linspace(*breakage.KEPT_SHARES, count), strict=True))
+        for number, (row, share) in enumerate(
+            zip(rows, np.linspace(*breakage.KEPT_SHARES, count), strict=True)
+        )
     ]
     tasks = [breaks[at : at + _BREAKS_PER_TASK] for at in range(0, count, _BREAKS_PER_TASK)]
     found = parallel.run(partial(_fit_broken, atlas=atlas), tasks, "Simulating fragments")

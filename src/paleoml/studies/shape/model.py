@@ -79,7 +79,10 @@ class Identifier:
     def assess(self, specimens: Sequence[Examined]) -> Assessment:
         """Weigh each specimen against the references, on the part of it that is preserved."""
         n, n_classes = len(specimens), len(self.classes)
-        probabilities, remoteness = np.full((n, n_classes), 1 / n_classes), np.full((n, n_classes), np.nan)
+        probabilities, remoteness = (
+            np.full((n, n_classes), 1 / n_classes),
+            np.full((n, n_classes), np.nan),
+        )
         novelty, distances = np.full((n, 2), _FAR), np.full((n, len(self.names)), np.inf)
         is_whole = np.array([each.probabilities is not None for each in specimens])
         for row in np.flatnonzero(is_whole):
@@ -108,7 +111,9 @@ class Identifier:
             1.0 if whole else damaged_share(each.placement)
             for each, whole in zip(specimens, is_whole, strict=True)
         ]
-        return Assessment(Evidence.at_one_rank(probabilities, novelty, shares), remoteness, distances)
+        return Assessment(
+            Evidence.at_one_rank(probabilities, novelty, shares), remoteness, distances
+        )
 
     def answers(self, specimens: Sequence[Examined], found: Assessment) -> pd.DataFrame:
         """A row for each specimen, with all of `ANSWER_COLUMNS` but its id."""
@@ -126,7 +131,9 @@ class Identifier:
                     typicality, order, judged.candidates & ~np.isnan(typicality), strict=True
                 )
             ],
-            preserved=[round(each.placement.preserved, 2) if self.space else np.nan for each in specimens],
+            preserved=[
+                round(each.placement.preserved, 2) if self.space else np.nan for each in specimens
+            ],
         )
 
     def typicality(self, found: Assessment) -> np.ndarray:

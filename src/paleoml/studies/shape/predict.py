@@ -65,10 +65,14 @@ def predict(model: Identifier, source: Path, options: PredictOptions) -> Predict
         write_reasons(model, batch, Path(options.why))
         notes.append(f"The evidence for each answer is in {options.why}.")
     evidence = partial(_evidence, model, batch, members)
-    return Prediction(table.reset_index(names="id"), notes=notes, headings=HEADINGS, evidence=evidence)
+    return Prediction(
+        table.reset_index(names="id"), notes=notes, headings=HEADINGS, evidence=evidence
+    )
 
 
-def identify(model: Identifier, source: Path, options: PredictOptions, truth: Path | None = None) -> Batch:
+def identify(
+    model: Identifier, source: Path, options: PredictOptions, truth: Path | None = None
+) -> Batch:
     """Read and answer every specimen in `source`."""
     files: dict[str, Path] = {}
     fields: Fields
@@ -79,7 +83,9 @@ def identify(model: Identifier, source: Path, options: PredictOptions, truth: Pa
         outcomes = model.examiner.examine(specimens)
         unscaled = [each.name for each in specimens if not each.is_scaled]
         if unscaled and model.examiner.alignment.size:
-            account.record(f"{source.name}: {listed(unscaled, 3)} have no scale, so go by shape alone.")
+            account.record(
+                f"{source.name}: {listed(unscaled, 3)} have no scale, so go by shape alone."
+            )
     else:
         find_study("shape").require_installed()
         files = find_meshes(source) if source.is_dir() else {source.name: source}
@@ -113,16 +119,22 @@ def pooled_answers(model: Identifier, batch: Batch, groups: pd.Series) -> pd.Dat
     names = list(batch.examined)
     codes, pooled_names = pd.factorize(groups[names])
     evidence = batch.assessment.evidence.pooled(codes, model.correlation)
-    own = batch.table.loc[names].assign(doubt=[model.doubt(each) for each in batch.examined.values()])
+    own = batch.table.loc[names].assign(
+        doubt=[model.doubt(each) for each in batch.examined.values()]
+    )
     doubts = own.groupby(codes)["doubt"].max().tolist()
     [table] = identifications(model.pooled_trust, evidence, [model.classes], doubts)
     # The best preserved specimen lends its neighbours and its typicality.
     best = own.assign(code=codes).sort_values("preserved", ascending=False, kind="stable")
     best = best.drop_duplicates("code").set_index("code")
     table = table.join(best[[name for name in ANSWER_COLUMNS if name not in (*table, "id")]])
-    differs = (own["prediction"] != table["prediction"].to_numpy()[codes]) & (own["prediction"] != "")
+    differs = (own["prediction"] != table["prediction"].to_numpy()[codes]) & (
+        own["prediction"] != ""
+    )
     remarks = (own.index + " (" + own["prediction"] + ")")[differs]
-    table["disagreeing"] = remarks.groupby(codes[differs]).agg("; ".join).reindex(table.index, fill_value="")
+    table["disagreeing"] = (
+        remarks.groupby(codes[differs]).agg("; ".join).reindex(table.index, fill_value="")
+    )
     lost = batch.table["reason"][~groups.isin(pooled_names)].groupby(groups).first()
     table = _with_unknown(table.set_axis(pooled_names), groups.unique().tolist(), lost.to_dict())
     return table.assign(specimens=groups.value_counts())

@@ -29,10 +29,11 @@ Fits = Sequence[tuple[Fold, bool]]
 
 @dataclass(frozen=True)
 class Problem:
-    """Each specimen's class number, and the units that splits keep whole."""
+    """Each specimen's class number, the unit that splits keep whole, and that unit's name."""
 
     truth: np.ndarray
     units: np.ndarray
+    ids: np.ndarray
     settings: Settings
 
     #: The published method first.
@@ -100,7 +101,9 @@ class ScanProblem(Problem):
         """The cell's classifier, not yet fitted."""
         parameters = dict(cell.parameters)
         if cell.method == "tda-mkl":
-            return VariationalMKL(list(range(len(TOPOLOGICAL))), seed=self.settings.seed, **parameters)
+            return VariationalMKL(
+                list(range(len(TOPOLOGICAL))), seed=self.settings.seed, **parameters
+            )
         names = self.settings.allowed_kernels
         if cell.method in ("size", "best-kernel"):
             names = [parameters.pop("kernel", "size")]

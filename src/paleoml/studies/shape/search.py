@@ -66,6 +66,7 @@ def compare_methods(problem: Problem) -> Choices:
         test_share=settings.test_share,
         n_repeats=settings.splits,
         seed=settings.seed,
+        ids=problem.ids,
     )
     nests = [(split, inner) for split in splits if (inner := _inner_folds(problem, split.train))]
     if len(nests) < 2:
@@ -96,7 +97,9 @@ def whole_cases(choices: Choices, cell: int, space: Morphospace) -> Cases:
         novelty = overlap.novelty(model, train, overlap.references[test], named)
         evidence = Evidence.at_one_rank(found, novelty)
         rank = np.where(np.isin(truth[test], truth[train]), -1, 0)
-        parts.append(Cases.of(evidence, truth[test], test, problem.units[test], fold=number, withheld=rank))
+        parts.append(
+            Cases.of(evidence, truth[test], test, problem.units[test], fold=number, withheld=rank)
+        )
     return Cases.join(parts)
 
 
@@ -139,7 +142,7 @@ def _merits(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
 
 
 def _inner_folds(problem: Problem, train: np.ndarray) -> list[Fold]:
-    folds = repeated_folds(problem.truth[train], problem.units[train], seed=problem.settings.seed)
+    folds = repeated_folds(problem.truth[train], problem.units[train], seed=problem.settings.seed, ids=problem.ids[train])
     held_out = np.cumsum([len(test) for _, test in folds])
     enough = folds[: np.searchsorted(held_out, _ENOUGH_TO_CHOOSE) + 1]
     return [Fold(train[fit], train[test]) for fit, test in enough if len(fit) > 1]

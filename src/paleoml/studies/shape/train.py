@@ -89,7 +89,9 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
     tables["withheld_classes"] = promise.withheld_classes
     tables["preservation"] = scoring.preservation_table(cases, promise.outcomes, settings)
     scores = scoring.method_scores(choices)
-    metrics = promise.metrics | scoring.further_metrics(tables, pooled if is_grouped else None, settings)
+    metrics = promise.metrics | scoring.further_metrics(
+        tables, pooled if is_grouped else None, settings
+    )
     notes = wording.notes(choices, model, fitted.overall, has_groups=bool(data.group))
     return Result(
         model=model,
@@ -125,9 +127,11 @@ def _fit_scans(
     scales = form_scales(settings.allowed_kernels)
     overall = form_distances(distances, scales)
     marked = places.choose_marked(settings.marked, names, truth, overall)
-    problem = ScanProblem(truth, copy_sets(fingerprints, data.units), settings, distances)
+    problem = ScanProblem(truth, copy_sets(fingerprints, data.units), data.ids, settings, distances)
     choices = compare_methods(problem)
-    final = [problem.model(choices.search.cells[choices.best(m)]) for m in (settings.method, "tda-mkl")]
+    final = [
+        problem.model(choices.search.cells[choices.best(m)]) for m in (settings.method, "tda-mkl")
+    ]
     # The workers have torch loaded already; here it would cost seconds and memory.
     classifier, tda_mkl = parallel.run(methodcaller("fit", distances, truth), final)
 
@@ -153,7 +157,9 @@ def _fit_scans(
         overall=overall,
         damaged=[(row, placement) for row, placement in broken if placement.preserved < WHOLE],
         tables={
-            "kernel_weights": scoring.weight_table(_weights_by_split(problem, choices), classifier.weights_),
+            "kernel_weights": scoring.weight_table(
+                _weights_by_split(problem, choices), classifier.weights_
+            ),
             "weight_posterior": scoring.posterior_table(posterior),
             "places": found,
         },
@@ -191,7 +197,7 @@ def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _
     unfitted = ProcrustesAlignment(points.shape[2], scheme.curves, scheme.surface, uses_size)
     fingerprints = np.array([landmark_fingerprint(each) for each in points])
     units = copy_sets(fingerprints, data.units)
-    problem = LandmarkProblem(truth, units, settings, coordinates, unfitted)
+    problem = LandmarkProblem(truth, units, data.ids, settings, coordinates, unfitted)
     choices = compare_methods(problem)
     alignment = clone(unfitted).fit(coordinates)
     features = alignment.transform(coordinates)

@@ -57,6 +57,12 @@ class Collection:
         """`units_of` the labelled rows."""
         return units_of(self.labelled)
 
+    @property
+    def ids(self) -> np.ndarray:
+        """The name of each labelled row's individual, or else its own."""
+        rows = self.labelled
+        return rows.get("group", rows["specimen"]).fillna(rows["specimen"]).to_numpy()
+
 
 def load(inputs: Inputs) -> Collection:
     """Read the labels, and list the meshes or read the landmarks."""
@@ -80,7 +86,7 @@ def load(inputs: Inputs) -> Collection:
     scheme, left_out = find_scheme(landmarks, labels, inputs) if labels else (None, [])
     rows = rows[~rows["specimen"].isin(left_out)]
     landmarks = {name: each for name, each in landmarks.items() if name not in left_out}
-    account.record(f"{inputs.landmarks.name}: {_tally(rows, inputs)}")
+    account.record(f"{inputs.landmarks.name}: {len(found):,} specimens. {_tally(rows, inputs)}")
     return Collection(inputs, inputs.landmarks, table, rows, group, {}, landmarks, scheme)
 
 
@@ -105,4 +111,4 @@ def _rows(inputs: Inputs, source: Path, fields: Fields) -> tuple[str, pd.DataFra
 
 def _tally(rows: pd.DataFrame, inputs: Inputs) -> str:
     labels = rows.dropna(subset="specimen")["label"]
-    return f"{labels.count():,} specimens are labelled, in {labels.nunique()} classes of {inputs.label}."
+    return f"{labels.count():,} are labelled, in {labels.nunique()} classes of {inputs.label}."

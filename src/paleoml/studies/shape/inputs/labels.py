@@ -125,7 +125,9 @@ def _match(written: pd.Series, fields: Fields, source: str) -> pd.Series:
     """Match by name, and failing that by a TPS file's own id or image."""
     found = match_files(written, list(fields), source)
     for key in ("id", "image"):
-        own = pd.Series({name: each[key] for name, each in fields.items() if each.get(key)}, dtype="str")
+        own = pd.Series(
+            {name: each[key] for name, each in fields.items() if each.get(key)}, dtype="str"
+        )
         keys = own.map(_without_image_suffix).drop_duplicates(keep=False)
         names = dict(zip(keys, keys.index, strict=True))
         found = found.fillna(written.map(_without_image_suffix, na_action="ignore").map(names))
@@ -167,4 +169,6 @@ def _plain_path(name: str) -> PurePosixPath:
     """A name in one spelling. It always has a suffix, so that a dot inside it is not one."""
     plain = " ".join(unicodedata.normalize("NFC", name).casefold().split()).replace("\\", "/")
     plain = plain.replace(".mrk.json", ".json")
-    return PurePosixPath(plain if plain.endswith(MESH_SUFFIXES + SUFFIXES + TABLE_SUFFIXES) else f"{plain}.any")
+    return PurePosixPath(
+        plain if plain.endswith(MESH_SUFFIXES + SUFFIXES + TABLE_SUFFIXES) else f"{plain}.any"
+    )

@@ -141,7 +141,9 @@ def _used_landmarks(is_placed: np.ndarray, labels: np.ndarray, source: str) -> n
 
 def _are_sized(specimens: list[Configuration], scheme: Scheme, source: str) -> bool:
     if unscaled := [each.name for each in specimens if not each.is_scaled]:
-        account.record(f"{source}: size is not used, as there is no scale for {listed(unscaled, 3)}.")
+        account.record(
+            f"{source}: size is not used, as there is no scale for {listed(unscaled, 3)}."
+        )
         return False
     points = scheme.points(specimens)
     complete = points[~np.isnan(points).any(axis=(1, 2))]

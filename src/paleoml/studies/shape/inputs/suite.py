@@ -66,7 +66,9 @@ def _landmark_checks(data: Collection, labels: pd.Series) -> Iterator[Checked | 
         yield Checked(source, _with_relative_sizes(summaries), [_size_rule(data)], unit="specimen")
     yield from _copy_findings(summaries, source, "specimen")
     faults = LandmarkScreen.fit(points).faults(points, data.scheme.used + 1)
-    if odd := [f"{name} ({fault})" for name, fault in zip(labels.index, faults, strict=True) if fault]:
+    if odd := [
+        f"{name} ({fault})" for name, fault in zip(labels.index, faults, strict=True) if fault
+    ]:
         remedy = "Check them; until then they are used as they are."
         yield Finding(source, f"some landmarks look wrong: {listed(odd, 20)}.", remedy, "warning")
 

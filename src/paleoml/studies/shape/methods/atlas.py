@@ -152,7 +152,9 @@ def _medoids(distances: np.ndarray, most: int) -> list[int]:
     return rows
 
 
-def _first_poses(scans: Sequence[np.ndarray], unlikeness: np.ndarray, rows: list[int]) -> list[Pose]:
+def _first_poses(
+    scans: Sequence[np.ndarray], unlikeness: np.ndarray, rows: list[int]
+) -> list[Pose]:
     """Register each medoid to the most alike of the earlier ones, and then the rest to them."""
     poses: dict[int, Pose] = {}
     templates: dict[int, Template] = {}

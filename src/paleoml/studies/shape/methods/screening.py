@@ -27,7 +27,9 @@ class LandmarkScreen:
     @classmethod
     def fit(cls, specimens: np.ndarray) -> "LandmarkScreen":
         """Learn from an array of shape (specimens, landmarks, dimensions)."""
-        alignment = ProcrustesAlignment(specimens.shape[2]).fit(specimens.reshape(len(specimens), -1))
+        alignment = ProcrustesAlignment(specimens.shape[2]).fit(
+            specimens.reshape(len(specimens), -1)
+        )
         residuals = fit_onto(specimens, alignment.consensus_) - alignment.consensus_
         usual = np.nanmedian(np.linalg.norm(residuals, axis=2), axis=0)
         # A few references can make a landmark seem steadier than any is.

@@ -69,7 +69,9 @@ def sign(surface: Surface, topology: Sequence[Persistence], features: Features) 
             (points[hull.vertices] - shell.centroid) @ shell.axes / shell.size
         ),
     }
-    diagrams = [QuantisedDiagram.from_diagram(each.diagram, features.exact_distances) for each in topology]
+    diagrams = [
+        QuantisedDiagram.from_diagram(each.diagram, features.exact_distances) for each in topology
+    ]
     return Signature(surface.size, descriptors, diagrams)
 
 

@@ -74,7 +74,10 @@ class QuantisedDiagram:
 
 
 def wasserstein(
-    first: QuantisedDiagram, second: QuantisedDiagram, first_size: float = 1.0, second_size: float = 1.0
+    first: QuantisedDiagram,
+    second: QuantisedDiagram,
+    first_size: float = 1.0,
+    second_size: float = 1.0,
 ) -> tuple[float, float]:
     r"""Order-2 Wasserstein distances, with uniform mass on each diagram and no diagonal.
 

@@ -36,7 +36,9 @@ def draw_deformation(
     if numbers is not None:
         furthest = np.argsort(-np.nan_to_num(np.linalg.norm(end - start, axis=1)))
         for at in furthest[: min(_MOST_NUMBERED, placed.sum())]:
-            axes.annotate(numbers[at], end[at, :2], xytext=(3, 3), textcoords="offset points", size=8)
+            axes.annotate(
+                numbers[at], end[at, :2], xytext=(3, 3), textcoords="offset points", size=8
+            )
     axes.set_aspect("equal")
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)

@@ -13,10 +13,10 @@ from paleoml.core.results import Result
 from paleoml.modelling.ordination import principal_coordinates
 from paleoml.report import plots
 from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, italicise, new_figure
-from paleoml.studies.shape.examining import LandmarkExaminer
-from paleoml.studies.shape.outputs.deformations import draw_deformation
 from paleoml.studies.shape.config import TOPOLOGICAL
+from paleoml.studies.shape.examining import LandmarkExaminer
 from paleoml.studies.shape.methods.kernels import similarities
+from paleoml.studies.shape.outputs.deformations import draw_deformation
 from paleoml.studies.shape.outputs.portraits import portraits
 
 _MOST_CLASSES = 20
@@ -129,7 +129,9 @@ def _mean_shapes(model: Any) -> Figure:
     classes = sorted(pd.Series(labels).value_counts().index[:9])
     columns = 2 if len(classes) in (2, 4) else 3
     rows = math.ceil(len(classes) / columns)
-    figure, grid = new_figure(rows, columns, (9, 2.3 * rows + 0.4), squeeze=False, sharex=True, sharey=True)
+    figure, grid = new_figure(
+        rows, columns, (9, 2.3 * rows + 0.4), squeeze=False, sharex=True, sharey=True
+    )
     for axes, name in zip(grid.ravel(), classes, strict=False):
         mean = model.space.shapes[labels == name].mean(axis=0) / np.sqrt(consensus.size)
         draw_deformation(axes, consensus, consensus + _EXAGGERATION * mean.reshape(consensus.shape))
@@ -167,7 +169,10 @@ def _kernels(result: Result) -> Figure:
     order = np.argsort(result.model.labels, kind="stable")
     classes, sizes = np.unique(result.model.labels, return_counts=True)
     named = sizes >= len(order) / 16
-    middles, names = (np.cumsum(sizes) - sizes / 2 - 0.5)[named], [_short(n) for n in classes[named]]
+    middles, names = (
+        (np.cumsum(sizes) - sizes / 2 - 0.5)[named],
+        [_short(n) for n in classes[named]],
+    )
     figure, grid = new_figure(2, 3, (9, 6.2), sharex=True, sharey=True)
     for axes, (title, kernel) in zip(grid.T.ravel(), kernels.items(), strict=True):
         image = axes.imshow(kernel[np.ix_(order, order)], vmin=0, vmax=1, interpolation="nearest")

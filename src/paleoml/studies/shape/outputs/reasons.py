@@ -63,7 +63,10 @@ def exhibits(model: Identifier, batch: "Batch", name: str) -> list[Plate | Exhib
     if case is None:
         return []
     row = list(batch.examined).index(name)
-    [judged], distances = model.trust.judge(batch.assessment.evidence[np.array([row])]), batch.assessment.distances[row]
+    [judged], distances = (
+        model.trust.judge(batch.assessment.evidence[np.array([row])]),
+        batch.assessment.distances[row],
+    )
     nearest = [np.where(model.truth == at, distances, np.inf).argmin() for at in case.ranked]
     table = pd.DataFrame(
         {
@@ -75,7 +78,7 @@ def exhibits(model: Identifier, batch: "Batch", name: str) -> list[Plate | Exhib
         }
     )
     how = (
-        "Red stands proud of the class's mean surface, blue lies under it, and grey was not compared."
+        "Red stands proud of the class's mean, blue lies under it, and grey was not compared."
         if case.path
         else "Lines run from the class's mean landmarks to the specimen's; crosses are missing."
     )
@@ -103,17 +106,19 @@ def write_reasons(model: Identifier, batch: "Batch", folder: Path) -> None:
     stems: dict[str, str] = {}
     for name in batch.examined:
         stem = _file_name(name)
-        stems[name] = f"{stem}-{len(stems)}" if stem.casefold() in map(str.casefold, stems.values()) else stem
+        stems[name] = (
+            f"{stem}-{len(stems)}" if stem.casefold() in map(str.casefold, stems.values()) else stem
+        )
         for suffix in (".svg", ".ply"):
-            require_own(folder / f"{stems[name]}-why{suffix}")
+            require_own(folder / f"{stems[name]}-why{suffix}", _never)
     for name, stem in stems.items():
         if (case := _case(model, batch, name)) is None:
             continue
-        with style.styled(), replacing_own(folder / f"{stem}-why.svg") as draft:
+        with style.styled(), replacing_own(folder / f"{stem}-why.svg", _never) as draft:
             _figure(case).savefig(draft, format="svg", metadata={"Date": None})
         if case.path:
             mesh = read_mesh(case.path)
-            with replacing_own(folder / f"{stem}-why.ply") as draft:
+            with replacing_own(folder / f"{stem}-why.ply", _never) as draft:
                 write_mesh(draft, mesh, _painter(case, 0)(mesh.vertices))
 
 
@@ -129,8 +134,13 @@ def _case(model: Identifier, batch: "Batch", name: str) -> _Case | None:
 
 def _figure(case: _Case) -> Figure:
     figure = Figure(figsize=(9, 4), layout="constrained")
-    panels = figure.subplot_mosaic([["place", "0a", "0b"], ["place", "1a", "1b"]], width_ratios=[1.7, 1, 1]
-    ) if _is_solid(case) else figure.subplot_mosaic([["place", "0a"], ["place", "1a"]], width_ratios=[1.2, 1])
+    panels = (
+        figure.subplot_mosaic(
+            [["place", "0a", "0b"], ["place", "1a", "1b"]], width_ratios=[1.7, 1, 1]
+        )
+        if _is_solid(case)
+        else figure.subplot_mosaic([["place", "0a"], ["place", "1a"]], width_ratios=[1.2, 1])
+    )
     _draw_place(panels.pop("place"), case)
     if case.path:
         _draw_surfaces(panels, case, case.path)
@@ -150,12 +160,16 @@ def _draw_place(axes: Any, case: _Case) -> None:
     references, truth = case.overlap.references, case.model.truth
     centre = references.mean(axis=0)
     _, spreads, components = np.linalg.svd(references - centre, full_matrices=False)
-    points, own = ((rows - centre) @ components[:2].T for rows in (references, case.overlap.specimens))
+    points, own = (
+        (rows - centre) @ components[:2].T for rows in (references, case.overlap.specimens)
+    )
     look = {"s": 14 if len(points) < 300 else 6, "lw": 0, "rasterized": len(points) > 500}
     if (others := ~np.isin(truth, case.ranked)).any():
         axes.scatter(*points[others].T, c="0.8", label="other classes", **look)
     for at, colour, marker in zip(case.ranked, style.PALETTE, "o^sD", strict=False):
-        axes.scatter(*points[truth == at].T, c=colour, marker=marker, label=case.model.classes[at], **look)
+        axes.scatter(
+            *points[truth == at].T, c=colour, marker=marker, label=case.model.classes[at], **look
+        )
     axes.scatter(*own.T, c=style.BLACK, marker="*", s=140, ec="white", label="this specimen")
     shares = spreads**2 / np.sum(spreads**2)
     axes.set_xlabel(f"Principal component 1 ({shares[0]:.0%} of variation)")
@@ -172,7 +186,10 @@ def _draw_surfaces(panels: dict[str, Any], case: _Case, path: Path) -> None:
         paint = _painter(case, rank)
         for side, view in zip("ab", portraits.VIEWS, strict=True):
             portraits.draw_view(
-                panels[f"{rank}{side}"], points, view, lambda seen, paint=paint: paint(seen @ frame.T + surface.centroid)
+                panels[f"{rank}{side}"],
+                points,
+                view,
+                lambda seen, paint=paint: paint(seen @ frame.T + surface.centroid),
             )
             panels[f"1{side}"].set_xlabel("Scan units")
     scale = ScalarMappable(Normalize(-_FULL_COLOUR, _FULL_COLOUR), style.DIVERGING)
@@ -208,10 +225,17 @@ def _draw_landmarks(panels: dict[str, Any], case: _Case) -> None:
         rank, order = int(key[0]), [0, 1, 2] if key[1] == "a" else [0, 2, 1]
         mean = space.shapes[case.model.truth == case.ranked[rank]].mean(axis=0)
         shapes = np.array([mean, mean + case.departures(rank)]) / np.sqrt(consensus.size)
-        start, end = (consensus + shapes.reshape(2, *consensus.shape))[..., order[: consensus.shape[1]]]
+        start, end = (consensus + shapes.reshape(2, *consensus.shape))[
+            ..., order[: consensus.shape[1]]
+        ]
         draw_deformation(axes, start, end, examiner.scheme.used + 1)
         if rank:
             axes.set_xlabel("Centroid sizes")
+
+
+def _never(file: Path) -> bool:
+    """Nothing about a figure or a mesh shows that it is an earlier answer."""
+    return False
 
 
 def _file_name(name: str) -> str:

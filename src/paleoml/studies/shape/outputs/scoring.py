@@ -29,7 +29,11 @@ def method_scores(choices: Choices) -> list[Score]:
         Score(published, "published", accuracies(choices.guesses(published))),
         Score("commonest-class", "baseline", accuracies(np.bincount(truth).argmax())),
         *(
-            Score(name, "baseline" if name in _BASELINES else "candidate", accuracies(choices.guesses(name)))
+            Score(
+                name,
+                "baseline" if name in _BASELINES else "candidate",
+                accuracies(choices.guesses(name)),
+            )
             for name in others
         ),
     ]
@@ -41,11 +45,15 @@ def trials(choices: Choices) -> list[Trial]:
     right = held_out.answers.argmax(axis=2) == choices.problem.truth[held_out.rows, None]
     return [
         Trial(cell.method, cell.parameters, folds.tolist(), {"log_loss": float(loss)})
-        for cell, folds, loss in zip(choices.search.cells, held_out.fold_means(right).T, losses, strict=True)
+        for cell, folds, loss in zip(
+            choices.search.cells, held_out.fold_means(right).T, losses, strict=True
+        )
     ]
 
 
-def accuracy_tables(choices: Choices, model: Identifier, sizes: np.ndarray) -> dict[str, pd.DataFrame]:
+def accuracy_tables(
+    choices: Choices, model: Identifier, sizes: np.ndarray
+) -> dict[str, pd.DataFrame]:
     """The held-out answers by split, by class and by specimen."""
     saved, methods = choices.problem.settings.method, _methods(choices)
     cases, classes = choices.search.held_out.cases, np.array(model.classes, dtype=object)
@@ -68,7 +76,9 @@ def accuracy_tables(choices: Choices, model: Identifier, sizes: np.ndarray) -> d
     specimens = pd.DataFrame({"file": model.names, "class": model.labels, "size": sizes})
     specimens = _specimen_table(own, specimens)
     return {
-        "accuracy_by_class": by_class["accuracy"].agg(accuracy="mean", accuracy_sd="std", splits="size").reset_index(),
+        "accuracy_by_class": by_class["accuracy"]
+        .agg(accuracy="mean", accuracy_sd="std", splits="size")
+        .reset_index(),
         "accuracy_by_split": by_split,
         "confusion": own.value_counts(["class", "prediction"]).sort_index().reset_index(),
         "specimens": specimens,
@@ -83,12 +93,16 @@ def preservation_table(cases: Cases, outcomes: pd.DataFrame, settings: Settings)
         own = cases[bands == band]
         promise = promise_metrics(own, outcomes[bands == band], settings.unseen_share)
         n_known = int((own.withheld < 0).sum())
-        rows.append((BANDS[band], n_known, _accuracy(own), promise["ok_share"], promise["ok_right"]))
+        rows.append(
+            (BANDS[band], n_known, _accuracy(own), promise["ok_share"], promise["ok_right"])
+        )
     return pd.DataFrame(rows, columns=["preserved", "tests", "accuracy", "ok_share", "ok_right"])
 
 
-def further_metrics(tables: dict[str, pd.DataFrame], pooled: Cases | None, settings: Settings) -> dict[str, float]:
-    """The mean accuracy of the classes, and that on damaged specimens and on `pooled` individuals."""
+def further_metrics(
+    tables: dict[str, pd.DataFrame], pooled: Cases | None, settings: Settings
+) -> dict[str, float]:
+    """Accuracy by class, on damaged specimens and on `pooled` individuals."""
     by_class = tables["accuracy_by_class"].set_index("method")["accuracy"]
     metrics = {"balanced_accuracy": float(by_class[[settings.method]].mean())}
     by_band = tables["preservation"].set_index("preserved")
@@ -97,7 +111,9 @@ def further_metrics(tables: dict[str, pd.DataFrame], pooled: Cases | None, setti
             metrics[f"accuracy_{name}_preserved"] = float(by_band["accuracy"][band])
             metrics[f"ok_share_{name}_preserved"] = float(by_band["ok_share"][band])
     if pooled is not None:
-        metrics["accuracy_per_individual"] = _accuracy(pooled[(pooled.about["damage"] == 0).to_numpy()])
+        metrics["accuracy_per_individual"] = _accuracy(
+            pooled[(pooled.about["damage"] == 0).to_numpy()]
+        )
     return metrics
 
 

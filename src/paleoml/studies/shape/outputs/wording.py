@@ -14,7 +14,7 @@ from paleoml.studies.shape.search import Choices
 
 CAPTIONS = {
     "accuracy_by_class": "Accuracy on each class: the mean and standard deviation over splits.",
-    "misidentified": "The specimens that were misidentified most often. Check them and their labels.",
+    "misidentified": "The specimens that were misidentified most often. Check their labels.",
     "preservation": "Held-out references as they are, and when they were damaged by simulation.",
     "withheld_classes": "What became of each class when it was left out of training.",
     "kernel_weights": "What the saved model compares, and how its weights varied over the splits.",
@@ -68,7 +68,12 @@ _CLASSIFIERS = {
 
 
 def summary(
-    model: Identifier, label: str, scores: list[Score], tables: dict[str, pd.DataFrame], metrics: dict[str, float], notes: list[str]
+    model: Identifier,
+    label: str,
+    scores: list[Score],
+    tables: dict[str, pd.DataFrame],
+    metrics: dict[str, float],
+    notes: list[str],
 ) -> Summary:
     """The report's first screen."""
     saved, published, guess = (float(np.mean(score.folds)) for score in scores[:3])
@@ -78,7 +83,9 @@ def summary(
     finding = "No held-out specimen was misidentified."
     for true, taken, count in wrong.to_numpy():
         share = count / confusion["count"][confusion["class"] == true].sum()
-        finding = f"The commonest mistake was to take {true} for {taken}, in {share:.0%} of its tests."
+        finding = (
+            f"The commonest mistake was to take {true} for {taken}, in {share:.0%} of its tests."
+        )
     unseen = (
         f"A {label} that the references lack was wrongly named as ok "
         f"{metrics['wrong_ok_withheld_classes']:.0%} of the time, so check that they hold every "
@@ -161,7 +168,9 @@ def methods_text(model: Identifier, method: str, choices: Choices) -> str:
 def _on_near_copies(choices: Choices, partners: np.ndarray) -> str:
     search, held_out = choices.search, choices.search.held_out
     right = choices.guesses(choices.problem.settings.method) == choices.problem.truth[held_out.rows]
-    is_fair = np.concatenate([~np.isin(partners[test], train) for train, test in search.nesting.outer])
+    is_fair = np.concatenate(
+        [~np.isin(partners[test], train) for train, test in search.nesting.outer]
+    )
     fair = f"{right[is_fair].mean():.2f}" if is_fair.any() else "not known"
     return (
         f"{(partners >= 0).sum()} specimens come in pairs of near copies, as two bones of one "
