@@ -8,6 +8,8 @@ from paleoml.errors import PaleomlError
 from paleoml.io.shapes.meshes import Mesh, find_meshes, read_mesh, write_mesh
 from paleoml.studies.shape.methods.surface import read_surface
 
+pytest.importorskip("trimesh")
+
 # A pyramid on a 2 x 4 base, 3 high.
 VERTICES = np.array([[0, 0, 0], [2, 0, 0], [2, 4, 0], [0, 4, 0], [1, 2, 3]], dtype=float)
 SIDES = [[0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]

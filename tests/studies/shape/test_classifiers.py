@@ -5,8 +5,8 @@ from scipy.spatial.distance import cdist, squareform
 from scipy.special import log_softmax, softmax
 
 from paleoml.studies.shape.methods import kernels
-from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL
 from paleoml.studies.shape.methods.kernels import block, similarities, standard_widths
+from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL
 from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
 
 MODELS = pytest.mark.parametrize("model", [EvidenceMKL, VariationalMKL])

@@ -50,7 +50,7 @@ def test_a_table_as_people_type_it_reads_as_a_clean_one(folder):
     typed = ["F.PLY; goat", "a;sheep", r"C:\bones\b.ply;Sheep ", ";", "./c.ply;sheep"]
     typed += ["scans/d.obj;GOAT", "e.ply;goat"]
     messy = collection(folder, typed, header="Reference bones\nFile name;SPECIES").labelled
-    assert np.array_equal(messy[["mesh", "label"]], clean[["mesh", "label"]])
+    assert np.array_equal(messy[["specimen", "label"]], clean[["specimen", "label"]])
 
 
 def test_a_name_that_fits_two_files_is_refused(folder):
@@ -63,17 +63,17 @@ def test_a_file_in_another_subfolder_is_not_taken_for_a_missing_one(folder):
     (folder / "scans/sheep").mkdir()
     (folder / "scans/a.ply").rename(folder / "scans/sheep/a.ply")
     data = collection(folder, ["goat/a.ply,goat", r"D:\scans\Sheep\A,sheep"])
-    assert data.rows["mesh"].fillna("").tolist() == ["", "sheep/a.ply"]
+    assert data.rows["specimen"].fillna("").tolist() == ["", "sheep/a.ply"]
 
 
 def test_faults_in_the_table_are_named_by_row(folder):
     errors, warnings = findings(collection(folder, [*ROWS, "lost.ply,goat", "A,sheep", ",goat"]))
     assert errors == [
-        "labels.csv: row 10: file is empty. Write the name of the mesh file.",
+        "labels.csv: row 10: file is empty. Write the specimen's file or id.",
         "labels.csv: row 8: file is 'lost.ply', which is not in scans. "
         "Correct the name, add the file, or remove the row.",
-        "labels.csv: rows 2, 9: mesh is 'a.ply', which is listed more than once. "
-        "Keep one row for each mesh.",
+        "labels.csv: rows 2, 9: specimen is 'a.ply', which is listed more than once. "
+        "Keep one row for each.",
     ]
     assert warnings == []
 
@@ -83,13 +83,26 @@ def test_unlabelled_meshes_are_left_out_with_a_warning(folder):
     errors, warnings = findings(data)
     assert [path.stem for path in data.paths] == list("abcd")
     assert errors == [
-        "labels.csv: two classes of species need at least 3 meshes each (sheep: 3, goat: 1). "
+        "labels.csv: two classes of species need at least 3 specimens each (sheep: 3, goat: 1). "
         "Add specimens, or merge classes."
     ]
     assert warnings == [
-        "labels.csv: row 6: label is empty or unknown. Fill it in, or the mesh is left out.",
+        "labels.csv: row 6: label is empty or unknown. Fill it in, or the specimen is left out.",
         "scans: no row of labels.csv names f.ply. Add rows for them, or they are left out.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "units"),
+    [
+        ("Individual no.", "A1 A1 A2 B1 B1 B2", [0, 0, 1, 2, 2, 3]),
+        ("animal", "1 2 3 1 1 2", [0, 1, 2, 3, 3, 4]),
+        ("side", "l l r l l r", [0, 1, 2, 3, 4, 5]),
+    ],
+)
+def test_individuals_are_kept_together_unasked(folder, header, values, units):
+    rows = [f"{row},{value}" for row, value in zip(ROWS, values.split(), strict=True)]
+    assert collection(folder, rows, f"file,species,{header}").units.tolist() == units
 
 
 def test_a_broken_mesh_is_named(folder):
@@ -143,12 +156,13 @@ class TestCache:
 
         monkeypatch.setattr(features, "describe", counted_describe)
         monkeypatch.setattr(features, "compare", counted_compare)
+        monkeypatch.setattr(features, "_place", lambda *_: (None, None, None))
         monkeypatch.setattr(features, "_TILE_SIDE", 2)
         return counts
 
     def distances(self, folder, rows, cache="cache"):
         data = collection(folder, rows)
-        return features.compute(data, Features(points=100), folder / cache).distances
+        return features.compute(data, Features(points=100, fragments=0), folder / cache).distances
 
     def test_a_new_specimen_costs_one_mesh_and_one_row(self, folder, work):
         self.distances(folder, ROWS[:2] + ROWS[3:])

@@ -27,7 +27,9 @@ def test_reduced_diagrams_stay_close_to_the_exact_distance():
     errors = []
     for (size, one), (other_size, other) in combinations(specimens, 2):
         for a, b in zip((f.diagram for f in one), (f.diagram for f in other), strict=True):
-            found = wasserstein(QuantisedDiagram.from_diagram(a), QuantisedDiagram.from_diagram(b), size, other_size)
+            found = wasserstein(
+                QuantisedDiagram.from_diagram(a), QuantisedDiagram.from_diagram(b), size, other_size
+            )
             errors += list(np.divide(found, [exact(size * a, other_size * b), exact(a, b)]) - 1)
     assert np.median(np.abs(errors)) < 0.005
     assert np.abs(errors).max() < 0.02
@@ -44,7 +46,9 @@ def test_nearly_equal_diagrams_are_solved_on_a_finer_level():
 def test_the_exact_option_gives_both_distances_from_one_solution(n, m, size, other_size):
     random = np.random.default_rng([n, m])
     a, b = random.exponential(size=(n, 2)), random.exponential(size=(m, 2))
-    found = wasserstein(*(QuantisedDiagram.from_diagram(x, exact=True) for x in (a, b)), size, other_size)
+    found = wasserstein(
+        *(QuantisedDiagram.from_diagram(x, exact=True) for x in (a, b)), size, other_size
+    )
     assert found == pytest.approx((exact(size * a, other_size * b), exact(a, b)))
 
 
@@ -54,5 +58,8 @@ def test_a_diagram_is_no_distance_from_itself():
 
 
 def test_an_empty_diagram_stands_at_the_origin():
-    empty, single = QuantisedDiagram.from_diagram(np.empty((0, 2))), QuantisedDiagram.from_diagram(np.array([[3, 4]]))
+    empty, single = (
+        QuantisedDiagram.from_diagram(np.empty((0, 2))),
+        QuantisedDiagram.from_diagram(np.array([[3, 4]])),
+    )
     assert wasserstein(empty, single, 7, 2) == pytest.approx((10, 5))

@@ -60,7 +60,7 @@ def read_landmarks(
         raise PaleomlError(f"There is no file or folder {source}. Check its name.")
     if source.suffix.lower() in MESH_SUFFIXES:
         raise PaleomlError(f"{source.name} is a mesh, not landmarks. Give {_FORMATS}.")
-    if source.suffix.lower() == ".zip":
+    if source.suffix.lower() == ".zip" and source.is_file():
         with TemporaryDirectory() as scratch:
             folder = _unpacked(source, Path(scratch) / source.name)
             return read_landmarks(folder, sheet=sheet, id_column=id_column)

@@ -34,7 +34,7 @@ from paleoml.studies.shape.methods.topology import DIMENSIONS
 _RECIPE = (
     *("features", "inputs/duplicates", "methods/harmonics", "methods/signatures"),
     *("methods/surface", "methods/topology", "methods/transport"),
-    *("methods/atlas", "methods/breakage", "methods/morphospace", "methods/registration"),
+    *("methods/atlas", "methods/breakage", "methods/registration"),
 )
 _TILE_SIDE = 24
 _MOST_BREAKS_EACH = 5

@@ -83,7 +83,10 @@ class Identifier:
             np.full((n, n_classes), 1 / n_classes),
             np.full((n, n_classes), np.nan),
         )
-        novelty, distances = np.full((n, 2), _FAR), np.full((n, len(self.names)), np.inf)
+        novelty, distances = (
+            np.full((n, morphospace.N_SIGNS), _FAR),
+            np.full((n, len(self.names)), np.inf),
+        )
         is_whole = np.array([each.probabilities is not None for each in specimens])
         for row in np.flatnonzero(is_whole):
             probabilities[row] = specimens[row].probabilities
@@ -92,12 +95,14 @@ class Identifier:
         for rows in _alike_in_preservation(specimens) if self.space else []:
             assert self.space
             placements = [specimens[row].placement for row in rows]
+            if not is_whole[rows[0]]:
+                placements = [self.space.without_damage(each, everyone) for each in placements]
             overlap = self.space.beside(placements, is_damaged=not is_whole[rows[0]])
             model = overlap.discriminant(truth, everyone)
             if not is_whole[rows[0]]:
                 probabilities[rows] = model.predict_proba(overlap.specimens)
             named = probabilities[rows].argmax(axis=1)
-            novelty[rows] = overlap.novelty(model, everyone, overlap.specimens, named)
+            novelty[rows] = overlap.novelty(model, truth, everyone, overlap.specimens, named)
             remoteness[rows] = morphospace.remoteness(model, overlap.specimens)
             distances[rows] = euclidean_distances(overlap.specimens, overlap.references)
         for row, each in enumerate(specimens):
@@ -122,7 +127,7 @@ class Identifier:
         nearest = np.sort(found.distances, axis=1)[:, :_N_NEAREST]
         [judged], typicality = self.trust.judge(found.evidence), self.typicality(found)
         order = np.argsort(-judged.probabilities, axis=1, kind="stable")
-        return table.assign(
+        return table[list(COLUMNS)].assign(
             nearest=nearest_references(found.distances, self.names, self.labels, _N_NEAREST),
             nearest_distances=["; ".join(f"{d:.3f}" for d in row if d < np.inf) for row in nearest],
             typicality=[
@@ -166,5 +171,8 @@ def _alike_in_preservation(specimens: Sequence[Examined]) -> list[list[int]]:
     for row, each in enumerate(specimens):
         if each.placement.preserved > 0:
             gaps = np.isnan(np.append(each.placement.shape, each.placement.log_size)).tobytes()
-            sets.setdefault((gaps, each.probabilities is None), []).append(row)
+            is_damaged = each.probabilities is None
+            # A damaged scan may lose further spots, so it is compared by itself.
+            alone = row if is_damaged and each.pose else None
+            sets.setdefault((gaps, is_damaged, alone), []).append(row)
     return list(sets.values())

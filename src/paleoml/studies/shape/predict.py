@@ -15,7 +15,7 @@ from paleoml.io import account
 from paleoml.io.shapes.landmarks import read_landmarks
 from paleoml.io.shapes.meshes import find_meshes
 from paleoml.io.tables.individuals import individual_names
-from paleoml.modelling.identifications import identifications
+from paleoml.modelling.identifications import COLUMNS, identifications
 from paleoml.studies.shape.config import PredictOptions
 from paleoml.studies.shape.examining import Examined, LandmarkExaminer
 from paleoml.studies.shape.inputs.labels import Fields, Labels, folder_fields, read_labels
@@ -127,7 +127,9 @@ def pooled_answers(model: Identifier, batch: Batch, groups: pd.Series) -> pd.Dat
     # The best preserved specimen lends its neighbours and its typicality.
     best = own.assign(code=codes).sort_values("preserved", ascending=False, kind="stable")
     best = best.drop_duplicates("code").set_index("code")
-    table = table.join(best[[name for name in ANSWER_COLUMNS if name not in (*table, "id")]])
+    table = table[list(COLUMNS)].join(
+        best[[name for name in ANSWER_COLUMNS if name not in (*table, "id")]]
+    )
     differs = (own["prediction"] != table["prediction"].to_numpy()[codes]) & (
         own["prediction"] != ""
     )

@@ -94,7 +94,7 @@ def whole_cases(choices: Choices, cell: int, space: Morphospace) -> Cases:
     for number, ((train, test), found) in enumerate(zip(folds, answers, strict=True)):
         model = overlap.discriminant(truth, train)
         named = model.classes_[found[:, model.classes_].argmax(axis=1)]
-        novelty = overlap.novelty(model, train, overlap.references[test], named)
+        novelty = overlap.novelty(model, truth, train, overlap.references[test], named)
         evidence = Evidence.at_one_rank(found, novelty)
         rank = np.where(np.isin(truth[test], truth[train]), -1, 0)
         parts.append(
@@ -113,14 +113,14 @@ def damaged_cases(
         if not placement.preserved:
             continue
         times_damaged[row] += 1
-        overlap = space.beside([placement], is_damaged=True)
         is_other, is_rival = units != units[row], truth != truth[row]
         trains = {-1: is_other, 0: is_rival} if (is_other & ~is_rival).any() else {0: is_rival}
         for rank, is_trained in trains.items():
             train = np.flatnonzero(is_trained)
+            overlap = space.beside([space.without_damage(placement, train)], is_damaged=True)
             model = overlap.discriminant(truth, train)
             found = probabilities(model, overlap.specimens, problem.n_classes)
-            novelty = overlap.novelty(model, train, overlap.specimens, found.argmax(axis=1))
+            novelty = overlap.novelty(model, truth, train, overlap.specimens, found.argmax(axis=1))
             evidence = Evidence.at_one_rank(found, novelty, damaged_share(placement))
             about = {"withheld": rank, "damage": times_damaged[row]}
             parts.append(Cases.of(evidence, truth[[row]], [row], [units[row]], **about))
@@ -142,7 +142,12 @@ def _merits(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
 
 
 def _inner_folds(problem: Problem, train: np.ndarray) -> list[Fold]:
-    folds = repeated_folds(problem.truth[train], problem.units[train], seed=problem.settings.seed, ids=problem.ids[train])
+    folds = repeated_folds(
+        problem.truth[train],
+        problem.units[train],
+        seed=problem.settings.seed,
+        ids=problem.ids[train],
+    )
     held_out = np.cumsum([len(test) for _, test in folds])
     enough = folds[: np.searchsorted(held_out, _ENOUGH_TO_CHOOSE) + 1]
     return [Fold(train[fit], train[test]) for fit, test in enough if len(fit) > 1]

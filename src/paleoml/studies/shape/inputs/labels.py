@@ -130,7 +130,9 @@ def _match(written: pd.Series, fields: Fields, source: str) -> pd.Series:
         )
         keys = own.map(_without_image_suffix).drop_duplicates(keep=False)
         names = dict(zip(keys, keys.index, strict=True))
-        found = found.fillna(written.map(_without_image_suffix, na_action="ignore").map(names))
+        found = found.fillna(
+            written.map(_without_image_suffix, na_action="ignore").map(names).astype("str")
+        )
     return found
 
 

@@ -1,7 +1,7 @@
 """Compare a specimen with the references on just the part of it that is preserved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,12 @@ from paleoml.studies.shape.methods.procrustes import SIZE_WEIGHT
 WHOLE = 0.95
 #: The promise of ``ok`` is kept apart for scraps, halves, most of a bone, and whole bones.
 BAND_EDGES = (0.33, 0.65, WHOLE)
+N_SIGNS = 4
 _TINY = 1e-9
+# Enough of the references' variation to tell bone from damage, and three standard deviations.
+_MOST_COMPONENTS, _MOST_REFERENCES, _OUTLYING = 15, 100, 3
+# Relative to size: the error of a distance that is measured to sampled points.
+_MEASURING_ERROR = 0.002
 
 
 @storable("shape.placement")
@@ -79,6 +84,27 @@ class Morphospace:
         references, own, strains = np.split(rows, [len(self.shapes), len(shapes)])
         return Overlap(references, own, strains if is_damaged else None, kept)
 
+    def without_damage(self, specimen: Placement, train: np.ndarray) -> Placement:
+        """Leave out the spots of a scan that no blend of the references `train` explains.
+
+        They are the edges of breaks, worn facets and matrix. Landmarks are left as they are.
+        """
+        if not self.strain_effects.size:
+            return specimen
+        shapes = self.shapes[train[:: 1 + len(train) // _MOST_REFERENCES]]
+        count = min(_MOST_COMPONENTS, len(shapes) // 3)
+        components = shapes.T @ np.linalg.eigh(shapes @ shapes.T)[1][:, ::-1][:, :count]
+        basis = np.linalg.qr(np.hstack([components, self.pose_effects, self.strain_effects]))[0]
+        usual = (shapes - shapes @ basis @ basis.T).std(axis=0) + _MEASURING_ERROR
+        kept = is_present = ~np.isnan(specimen.shape)
+        for _ in range(3):
+            blend = basis @ np.linalg.lstsq(basis[kept], specimen.shape[kept], rcond=1e-3)[0]
+            misfits = np.abs(np.nan_to_num(specimen.shape) - blend) / usual
+            # A scan that is unusual all over is judged by its own spread, and so stays unusual.
+            spread = max(1.0, 1.48 * float(np.median(misfits[is_present])))
+            kept = is_present & (misfits < _OUTLYING * spread)
+        return replace(specimen, shape=np.where(kept, specimen.shape, np.nan))
+
 
 @dataclass(frozen=True)
 class Overlap:
@@ -94,22 +120,29 @@ class Overlap:
 
     def discriminant(self, truth: np.ndarray, train: np.ndarray) -> ShapeDiscriminant:
         """The classes as the references `train` show them here."""
-        model = ShapeDiscriminant(shrinkage=1.0, robust=True)
+        model = ShapeDiscriminant(shrinkage=0.3, robust=True)
         return model.fit(self.references[train], truth[train], self.distortions)
 
     def novelty(
-        self, model: ShapeDiscriminant, train: np.ndarray, rows: np.ndarray, named: np.ndarray
+        self,
+        model: ShapeDiscriminant,
+        truth: np.ndarray,
+        train: np.ndarray,
+        rows: np.ndarray,
+        named: np.ndarray,
     ) -> np.ndarray:
-        """Two signs that `rows` are not of the classes that they were `named` for.
+        """Signs that `rows` are not of the classes that they were `named` for, all logarithms.
 
-        They are the `remoteness` from the class, and the log distance to the nearest references of
-        any class, relative to the references' spread.
+        They are the `remoteness` from the class; the distance to the nearest references of any
+        class, and to the nearest of that one; and the discriminant's own odds against the name.
         """
-        columns = np.searchsorted(model.classes_, named)
-        to_class = remoteness(model, rows)[np.arange(len(rows)), columns]
-        nearest = novelty_scores(euclidean_distances(rows, self.references[train]))
+        own = np.arange(len(rows)), np.searchsorted(model.classes_, named)
         spread = np.sqrt(self.references[train].var(axis=0).sum()) or 1.0
-        return np.column_stack([to_class, np.log(nearest / spread + _TINY)])
+        distances = euclidean_distances(rows, self.references[train]) / spread + _TINY
+        to_named = np.where(truth[train] == named[:, None], distances, np.inf).min(axis=1)
+        doubt = 1 / (model.predict_proba(rows)[own] + 1e-4)
+        logs = np.log([novelty_scores(distances), to_named, doubt])
+        return np.column_stack([remoteness(model, rows)[own], *logs])
 
 
 def remoteness(model: ShapeDiscriminant, rows: np.ndarray) -> np.ndarray:
