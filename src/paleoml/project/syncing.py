@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from paleoml.project.history import Held, bundle_md5, bundles_in, held_bundles, 
 from paleoml.project.layout import LOCK, Project
 from paleoml.tracking import registry, runs
 from paleoml.tracking.history import find_run, finished_runs
-from paleoml.tracking.store import TrackingError, open_store
+from paleoml.tracking.store import open_store
 
 
 @dataclass
@@ -44,7 +44,8 @@ def sync(folders: Sequence[Path | str] = (), *, everything: bool = False) -> Syn
     for md5 in [*map(bundle_md5, bundles), *runs.logged_md5s()]:
         wanted.pop(md5, None)
     if wanted:
-        _log_from_history(project, wanted.values(), synced)
+        with closing(_restored(project, wanted.values(), synced.missing)) as restored:
+            synced.new += runs.log_bundles(restored, from_history=True)
     return synced
 
 
@@ -66,30 +67,32 @@ def choose(project: Project, study: str, name: str, run: str | None = None) -> C
     return choice
 
 
-def _log_from_history(project: Project, wanted: Iterable[Held], synced: Synced) -> None:
-    from paleoml.project.versioning import NotPushed
-
-    for held in wanted:
-        try:
-            with _restored(project, held) as bundle:
-                synced.new += runs.log_bundles([bundle], experiment=held.experiment)
-        except NotPushed:
-            synced.missing.append(who_must_push(held.path, held.commit, held.experiment))
-        except TrackingError:
-            raise
-        except PaleomlError as error:
-            synced.missing.append(f"{held.path} of commit {held.commit.id[:8]}: {error}")
-
-
-@contextmanager
-def _restored(project: Project, held: Held) -> Iterator[Bundle]:
-    from paleoml.project.versioning import fetch_files, open_repo
+def _restored(
+    project: Project, wanted: Iterable[Held], missing: list[str]
+) -> Generator[Bundle, None, None]:
+    """Each bundle in turn, in a folder that lasts until the next. `missing` gets the failures."""
+    from paleoml.project.versioning import NotPushed, dvc_errors, fetch_files, open_repo
 
     with open_repo(project.root) as repo:
-        files = fetch_files(repo, held.md5)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, Path(held.path).name)
-        for name, cached in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(cached, folder / name)
-        yield Bundle(folder)
+        for held in wanted:
+            with tempfile.TemporaryDirectory() as scratch:
+                try:
+                    with dvc_errors():
+                        files = fetch_files(repo, held.md5)
+                    bundle = _assembled(files, Path(scratch, Path(held.path).name))
+                except NotPushed:
+                    missing.append(who_must_push(held.path, held.commit, held.experiment))
+                except PaleomlError as error:
+                    missing.append(f"{held.path} of commit {held.commit.id[:8]}: {error}")
+                else:
+                    yield bundle
+
+
+def _assembled(files: dict[str, Path], folder: Path) -> Bundle:
+    for name, cached in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(cached, folder / name)
+    bundle = Bundle(folder)
+    for name in bundle.manifest.files:
+        bundle.file(name)
+    return bundle

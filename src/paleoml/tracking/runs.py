@@ -6,7 +6,7 @@ import os
 import socket
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,14 +37,16 @@ def log_or_warn(*bundles: Bundle) -> None:
 
 
 def log_bundles(
-    bundles: Sequence[Bundle], experiment: str = "", *, follow_choices: bool = True
+    bundles: Iterable[Bundle], *, from_history: bool = False, follow_choices: bool = True
 ) -> int:
-    """Log the bundles that the store lacks and count them, then update commits and aliases."""
-    experiment = experiment or os.environ.get("DVC_EXP_NAME", "")
+    """Log the bundles that the store lacks and count them, then update commits and aliases.
+
+    `from_history` says that they are not checked out, and so may be those of experiments.
+    """
     held = held_bundles(home())
     with open_store() as store:
         _discard_interrupted(store)
-        new = sum(_log_bundle(store, bundle, held, experiment) for bundle in bundles)
+        new = sum(_log_bundle(store, bundle, held, from_history) for bundle in bundles)
         provenance.point_at_commits(store, store.trainings(), held)
         for choice in read_choices(home()) if follow_choices else []:
             registry.follow_choice(store, choice)
@@ -87,10 +89,13 @@ def start_run(store: Store, experiment_id: str, record: Record) -> str:
     return run_id
 
 
-def _log_bundle(store: Store, bundle: Bundle, held: dict[str, Held], experiment: str) -> bool:
+def _log_bundle(store: Store, bundle: Bundle, held: dict[str, Held], from_history: bool) -> bool:
     logged = store.training(bundle.manifest.study, bundle.hash)
     md5 = (logged and logged.data.tags.get(tags.DVC_MD5)) or bundle_md5(bundle)
     holder = held.get(md5)
+    experiment = (
+        holder.experiment if holder and from_history else os.environ.get("DVC_EXP_NAME", "")
+    )
     if logged is None:
         origin = provenance.tags_at_training(holder) | {tags.DVC_MD5: md5}
         origin |= {tags.EXPERIMENT: experiment} if experiment else {}
