@@ -25,10 +25,11 @@ class Drawn:
 
 @dataclass
 class Sheet:
-    """The evidence for the answer at a position in the table."""
+    """The evidence for the answer at a position, which `is_alone` if no other has its title."""
 
     position: int
     title: str
+    is_alone: bool
     evidence: list[Drawn | Exhibit]
 
 
@@ -53,9 +54,10 @@ def _sheets(prediction: Prediction) -> Iterator[Sheet]:
     answers = prediction.table
     if answers is None or prediction.evidence is None:
         return
+    is_shared = answers.iloc[:, 0].duplicated(keep=False).to_numpy()
     for position in range(min(len(answers), tables.MOST_CELLS // answers.shape[1])):
         if evidence := _drawn(prediction.evidence(position)):
-            yield Sheet(position, str(answers.iat[position, 0]), evidence)
+            yield Sheet(position, str(answers.iat[position, 0]), not is_shared[position], evidence)
 
 
 def _drawn(items: Iterable[Plate | Exhibit]) -> list[Drawn | Exhibit]:

@@ -81,13 +81,15 @@ def _cells(name: str, cells: pd.Series) -> list[str]:
     if _is_numeric(cells):
         values = cells.to_numpy(dtype=float, na_value=np.nan)
         return [f'<td class="number">{text}</td>' for text in _numbers(name, values)]
+    if cells.dropna().astype("str").isin(["True", "False"]).all():
+        cells = cells.astype("str").map({"True": "yes", "False": "no"})
     texts = ["" if gap else cell_text(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
     marked = {text: _marked(name, text) for text in set(texts)}
     return [marked[text] for text in texts]
 
 
 def _marked(column: str, text: str) -> str:
-    if column == "status" and text in ("ok", "uncertain", "unknown"):
+    if column.endswith("status") and text in ("ok", "uncertain", "unknown"):
         return f'<td><span class="tag {text}">{text}</span></td>'
     content = italicised(text) if _TAXON_COLUMN.fullmatch(column.lower()) else escape(text)
     if len(text) > 40:
@@ -108,6 +110,8 @@ def _numbers(name: str, values: np.ndarray) -> list[str]:
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     usual = np.median(sizes) if len(sizes) else 1
     most = int(np.clip((3 if 1 <= usual < 100 else 2) - np.floor(np.log10(usual)), 0, 6))
+    if len(sizes) and 0.1 <= sizes.max() <= 1:
+        most = 3
     decimals = next((n for n in range(most) if (sizes.round(n) == sizes).all()), most)
     if _DEGREES_COLUMN.fullmatch(name.lower()):
         # About a metre on the ground.

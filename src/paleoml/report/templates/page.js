@@ -1,6 +1,9 @@
 "use strict";
 const PAGE_ROWS = innerWidth < 640 ? 5 : 10;
 const MORE_ROWS = 1000;
+const SHEET_ROWS = 12;
+// The part of A4 or Letter paper that every printer reaches, in CSS pixels.
+const [PAPER_WIDTH, PAPER_HEIGHT] = [680, 940];
 const PNG_DPI = 300;
 const CSS_DPI = 96;
 const LARGEST_CANVAS = 16000;
@@ -76,7 +79,7 @@ function makeSearchable(table) {
     button(text, () => sortBy(heading), heading, "Sort");
   }
   search.oninput = () => show();
-  addEventListener("beforeprint", () => show(Math.max(limit, MORE_ROWS)));
+  addEventListener("beforeprint", () => show(table.closest(".sheet") ? Math.max(limit, SHEET_ROWS) : Math.max(limit, MORE_ROWS)));
   addEventListener("afterprint", () => show());
   show();
 }
@@ -133,6 +136,13 @@ function makeSaveable(figure) {
   button("PNG", () => savePng(image, name), bar, `Save as PNG at ${PNG_DPI} dots an inch`);
 }
 
+function fitToPaper(sheet) {
+  const usual = 0.75;
+  sheet.style.width = `${PAPER_WIDTH / usual}px`;
+  sheet.style.setProperty("--fit", Math.max(0.45, Math.min(usual, PAPER_HEIGHT / sheet.offsetHeight)));
+  sheet.style.width = "";
+}
+
 function mendLinks() {
   // A bundle does not know where it lies, but its page can see that it is in a project.
   const isInProject = /\/models\/[^/]+\/[^/]+\/report\.html$/.test(location.pathname);
@@ -151,4 +161,5 @@ function mendLinks() {
 document.querySelectorAll("table.cards").forEach((table) => labelCells(table, table.tBodies[0].rows));
 document.querySelectorAll("table.searchable").forEach(makeSearchable);
 document.querySelectorAll("figure").forEach(makeSaveable);
+addEventListener("beforeprint", () => document.querySelectorAll(".sheet").forEach(fitToPaper));
 mendLinks();
