@@ -108,7 +108,8 @@ def test_traits_alone_beat_the_paper_with_honest_intervals(turkana):
     cells = [cell for cell in candidates.cells() if link_of(cell.method) == "traits"]
     with parallel.workers(1):
         tested = held_out.Tester(candidates).search(cells, design.nesting, "Testing")
-    scoring = Scoring(design, tested, Selection(candidates, cells, tested.held_out, design.blocks))
+    final = Selection(candidates, cells, tested.held_out, design.blocks)
+    scoring = Scoring(design, tested, final, never_negative=True)
     means = scoring.accuracy.groupby("lists")[["r2", "coverage"]].mean()
     assert means["r2"]["complete"] > 0.33
     assert means["r2"][DECLARED] > 0.62

@@ -8,11 +8,10 @@ import pandas as pd
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.modelling.folds import Fold
-from paleoml.modelling.guessing import against_guessing
 from paleoml.modelling.search import Nesting
 from paleoml.studies.climate.candidates import Candidates
 from paleoml.studies.climate.config import Settings
-from paleoml.studies.climate.held_out import Tester, gains_on_guessing
+from paleoml.studies.climate.held_out import Tester, beats_training_mean
 from paleoml.studies.climate.model import ClimateModel
 from paleoml.studies.climate.routes import Selection
 
@@ -58,13 +57,12 @@ def _refitted(model: ClimateModel) -> ClimateModel:
     held_out = Tester(candidates).search(cells, nesting, "Testing fewer traits").held_out
     routes, estimators = Selection(candidates, cells, held_out, model.blocks).fit_routes(["traits"])
     answers = held_out.answers[:, routes["traits/partial/presence"].estimator]
-    gains, rows = gains_on_guessing(held_out.cases.assign(prediction=answers))
+    beaten = beats_training_mean(held_out.cases.assign(prediction=answers), model.blocks)
     first = max(model.estimators) + 1
     routes = {key: replace(one, estimator=first + one.estimator) for key, one in routes.items()}
     return replace(
         model,
         routes=model.routes | routes,
         estimators=model.estimators | {first + at: one for at, one in estimators.items()},
-        beats_guessing=model.beats_guessing
-        | {"traits": against_guessing(gains, model.blocks[rows]).beaten},
+        beats_guessing=model.beats_guessing | {"traits": beaten},
     )

@@ -85,6 +85,17 @@ class Candidates:
         counted = [False] if self.modern.abundance is None else [False, True]
         return [View(link, abundance) for link in self.modern.links for abundance in counted]
 
+    @property
+    def headline_link(self) -> str:
+        """The link of the named method; otherwise traits, where there are any."""
+        method = self.settings.method
+        return self.modern.links[-1] if method == "auto" else link_of(method)
+
+    def is_in_headline(self, view: View) -> bool:
+        """Whether the procedure that the headline scores may choose a cell with this view."""
+        is_counted = self.modern.is_assemblage and self.settings.method not in PUBLISHED
+        return view.link == self.headline_link and (view.abundance or not is_counted)
+
     def cells(self) -> list[Cell]:
         """List the cells to try. Naming a method leaves out all but its rivals in the papers."""
         named, is_counted = self.settings.method, self.modern.abundance is not None

@@ -38,9 +38,9 @@ COLUMNS: dict[str, type] = {
 }
 # A list goes by its names only if this share of its taxa is living.
 _MOSTLY_LIVING = 0.8
-# A list counts as complete by the chance that this many more specimens would add no taxon. That
-# is enough to meet a taxon that makes up 1% of a fauna, 19 times in 20.
-_FURTHER_SPECIMENS = 300
+# A list counts as complete by the chance that this many more specimens would add no taxon. With
+# specimens drawn from the faunas of north-west Africa, 100 lowered the error at every sample size.
+_FURTHER_SPECIMENS = 100
 _NOTHING_USABLE = "none of its taxa is living, or has traits or a living relative"
 
 

@@ -22,6 +22,7 @@ from scipy import sparse
 
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
+from paleoml.modelling.guessing import against_guessing
 from paleoml.modelling.search import Nesting, Search, search
 from paleoml.studies.climate.candidates import Candidates, View
 from paleoml.studies.climate.inputs.modern import Modern
@@ -78,6 +79,9 @@ class Tester:
         cases = cases.assign(observed=modern.y[cases["row"]], baseline=modern.y[train].mean())
         is_complete = (cases["kind"] == "complete").to_numpy()
         for view, lists in views.items():
+            # Distances take most of the time, and only the headline's intervals need inner ones.
+            if inner and not self.candidates.is_in_headline(view):
+                continue
             wanted = np.arange(lists.shape[0])
             if modern.is_assemblage and view.abundance:
                 wanted = wanted[is_complete]
@@ -141,6 +145,9 @@ class Tester:
 
     def _sample_lists(self, test: Rows, inner: bool) -> tuple[pd.DataFrame, Lists]:
         settings, source = self.candidates.settings, self.modern.lists(abundance=True)
+        if inner and self.modern.is_assemblage:
+            lists = source[test]
+            return pd.DataFrame({"row": test, "kind": "complete", "size": lengths(lists)}), lists
         rng = np.random.default_rng([settings.seed, len(test), int(test.sum())])
         again = np.tile(test, -(-_FEWEST_THINNED_LISTS // len(test)))
         if inner and len(again) > _MOST_THINNED_LISTS:
@@ -177,11 +184,17 @@ class Tester:
         return grouped
 
 
-def gains_on_guessing(cases: pd.DataFrame) -> tuple[Floats, Rows]:
-    """Give how much each full list's ``prediction`` gains on the training mean, and its site."""
+def beats_training_mean(cases: pd.DataFrame, blocks: Rows) -> bool:
+    """Test whether the full lists' ``prediction`` does better than a guess.
+
+    Absolute errors make the stronger test. On a skewed target any constant near the median would
+    pass it, so the squared errors must be smaller too.
+    """
     full = cases[(cases["kind"] == "complete") & ~cases["substituted"]]
-    observed, guess, estimate = full[["observed", "baseline", "prediction"]].to_numpy().T
-    return np.abs(guess - observed) - np.abs(estimate - observed), full["row"].to_numpy()
+    guessed, estimated = (full[name] - full["observed"] for name in ("baseline", "prediction"))
+    if (estimated**2).sum() >= (guessed**2).sum():
+        return False
+    return against_guessing(guessed.abs() - estimated.abs(), blocks[full["row"]]).beaten
 
 
 def _with_only(lists: Lists, taxa: np.ndarray) -> tuple[Lists, Rows]:

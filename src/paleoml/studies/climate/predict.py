@@ -85,4 +85,4 @@ def _write_with_figure(prediction: Prediction, path: Path) -> None:
         plate = next(iter(prediction.overview()))
         figure = path.with_name(f"{path.stem}-{plate.name}.svg")
         plate.figure.savefig(figure, metadata={"Date": None})
-    prediction.notes.append(f"The estimates are drawn in {figure.name}. {plate.caption}")
+    prediction.notes.append(f"The estimates and their 90% intervals are drawn in {figure.name}.")

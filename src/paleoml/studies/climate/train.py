@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result, fold_digest, fold_table
-from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import verdict
 from paleoml.modelling.search import Nesting
 from paleoml.studies.climate import estimating, paper
@@ -32,8 +31,9 @@ def train(data: Data, settings: Settings) -> Result:
     tested = tester.search(cells, design.nesting, "Testing")
     held_out = tested.held_out
     if settings.splits:
-        held_out = HeldOut.join(tester.search(cells, Nesting([], design.folds), "Tuning").inner)
-    scoring = Scoring(design, tested, Selection(candidates, cells, held_out, design.blocks))
+        held_out = tester.search(cells, Nesting(design.folds), "Tuning").held_out
+    final = Selection(candidates, cells, held_out, design.blocks)
+    scoring = Scoring(design, tested, final, data.target.never_negative)
     result = _report(data, _fit(data, scoring), scoring)
     if faunas:
         _add_fossils(result, data, faunas, candidates.paper_models())

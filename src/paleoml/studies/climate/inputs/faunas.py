@@ -274,6 +274,10 @@ def _counting_units(names: Sequence[str], living: Sequence[str]) -> Rows:
     units, apart = list(names), {name_key(taxon) for taxon in living}
     for at, name in enumerate(names):
         genus = parse_name(name).genus
-        if by_genus and genus and (name_key(name) not in apart or name_key(name) == name_key(genus)):
+        if (
+            by_genus
+            and genus
+            and (name_key(name) not in apart or name_key(name) == name_key(genus))
+        ):
             units[at] = genus
     return pd.factorize(pd.Index(units, dtype=object))[0]

@@ -105,7 +105,7 @@ def _accuracy(tested: pd.DataFrame, lengths: pd.DataFrame | None, label: str) ->
         right.plot(taxa, lengths["shift"], "^-", label="Mean shift from the whole list")
         right.set(xlabel="Taxa found", ylabel=label, title="Thinned lists")
         caption += "how the errors grow as taxa go missing."
-    right.legend()
+    right.legend(frameon=True, edgecolor="none")
     return Plate("observed_predicted", caption, figure)
 
 

@@ -9,13 +9,12 @@ import pandas as pd
 
 from paleoml.core.results import Score, Trial
 from paleoml.modelling.folds import Fold
-from paleoml.modelling.guessing import against_guessing
 from paleoml.modelling.search import Search
 from paleoml.studies.climate import paper
 from paleoml.studies.climate.candidates import CLASSICAL, PUBLISHED, View, link_of
 from paleoml.studies.climate.config import Settings
 from paleoml.studies.climate.design import Design
-from paleoml.studies.climate.held_out import gains_on_guessing
+from paleoml.studies.climate.held_out import beats_training_mean
 from paleoml.studies.climate.inputs.modern import Modern
 from paleoml.studies.climate.routes import Selection
 
@@ -40,6 +39,7 @@ class Scoring:
     design: Design
     tested: Search
     final: Selection
+    never_negative: bool
 
     @property
     def modern(self) -> Modern:
@@ -59,8 +59,7 @@ class Scoring:
     @property
     def link(self) -> str:
         """The link of the headline."""
-        method = self.settings.method
-        return self.modern.links[-1] if method == "auto" else link_of(method)
+        return self.final.candidates.headline_link
 
     @property
     def min_taxa(self) -> int:
@@ -75,13 +74,13 @@ class Scoring:
         ):
             at = inside.best(link, method, complete)
             chosen = {"split": split, "cell": at, "chosen": inside.cells[at].method}
-            parts.append(test.cases.assign(prediction=test.answers[:, at], **chosen))
+            estimates = test.answers[:, at].clip(0 if self.never_negative else -np.inf)
+            parts.append(test.cases.assign(prediction=estimates, **chosen))
         return pd.concat(parts, ignore_index=True).dropna(subset="prediction")
 
     def beats_guessing(self, link: str) -> bool:
         """Test whether the whole procedure for one link does better than the training mean."""
-        gains, rows = gains_on_guessing(self.outcomes(self.settings.method, link))
-        return against_guessing(gains, self.design.blocks[rows]).beaten
+        return beats_training_mean(self.outcomes(self.settings.method, link), self.design.blocks)
 
     @cached_property
     def saved(self) -> pd.DataFrame:
