@@ -1,9 +1,12 @@
-"""The climate grid beside GridSearchCV, and memory on 100,000 sites by 1,000 taxa."""
+"""The climate grid beside GridSearchCV, modern analogues beside R, and memory on a large set."""
 
+import shutil
+import subprocess
 from itertools import combinations
 
 import numpy as np
-from harness import Bench, main
+import pandas as pd
+from harness import Bench, Timing, main
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.metrics import r2_score
@@ -13,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from paleoml.core.configuration import configure
 from paleoml.datasets.simulated import climate
 from paleoml.modelling.search import Nesting
+from paleoml.studies.climate import paper
 from paleoml.studies.climate.candidates import Candidates
 from paleoml.studies.climate.design import Design
 from paleoml.studies.climate.held_out import Tester
@@ -21,6 +25,15 @@ from paleoml.studies.climate.methods.lists import even_weights, part_of, ratio
 from paleoml.studies.climate.methods.summaries import TraitSpace
 
 FILES = ("sites", "occurrences", "traits")
+ANALOGUE_SCRIPT = """
+suppressMessages(library(analogue))
+read <- function(name) read.csv(name, row.names = 1)
+modern <- read("occurrences.csv") / 100
+temp <- read("sites.csv")$temp
+taken <- system.time(model <- mat(modern, temp, method = "SQchord", kmax = 30))
+cat(taken[["elapsed"]], file = "seconds")
+write.csv(predict(model, read("core.csv") / 100)$predictions$model$predicted, "r.csv")
+"""
 
 
 class PlainForest(RegressorMixin, BaseEstimator):
@@ -107,6 +120,52 @@ def compare_grids(bench: Bench, n_sites: int) -> None:
     )
 
 
+def write_pollen(folder, n_samples=4800, n_taxa=135, n_fossils=200):
+    """Simulate percentages of taxa with bell-shaped responses to one gradient."""
+    rng = np.random.default_rng(0)
+    temperatures = rng.uniform(0, 20, n_samples + n_fossils)
+    shares = np.exp(-0.5 * ((temperatures[:, None] - rng.uniform(-3, 23, n_taxa)) / 2) ** 2)
+    counts = rng.multinomial(300, shares / shares.sum(axis=1, keepdims=True))
+    table = pd.DataFrame((counts / 3).round(2)).add_prefix("SIM")
+    modern = table[:n_samples].rename(index="s{}".format).rename_axis("site")
+    folder.mkdir(parents=True, exist_ok=True)
+    modern.to_csv(folder / "occurrences.csv")
+    modern[[]].assign(temp=temperatures[:n_samples].round(2)).to_csv(folder / "sites.csv")
+    table[n_samples:].rename_axis("depth").to_csv(folder / "core.csv")
+
+
+def compare_analogues(bench: Bench) -> None:
+    """Ours also nests its cross-validation, scores two rivals, validates and writes a report."""
+    folder = bench.folder / "climate-pollen"
+    write_pollen(folder)
+    files = ["--sites", "sites.csv", "--occurrences", "occurrences.csv", "--target", "temp"]
+    options = ["--method", "modern-analogue", "--out", "model", "--no-track"]
+    training = bench.paleoml("train", "climate", *files, *options, cwd=folder)
+    answering = bench.paleoml("predict", "model", "core.csv", "--out", "answers.csv", cwd=folder)
+    inputs = {name: folder / f"{name}.csv" for name in FILES[:2]} | {"target": "temp"}
+    modern = load(configure("climate", inputs=inputs).inputs).modern
+    script = left_out = None
+    has_analogue = shutil.which("Rscript") and not subprocess.call(
+        ["Rscript", "-e", "library(analogue)"], stderr=subprocess.DEVNULL
+    )
+    if has_analogue:
+        script = bench.command(["Rscript", "-e", ANALOGUE_SCRIPT], folder)
+        left_out = Timing(float((folder / "seconds").read_text()))
+    size = "4,800 simulated samples by 135 taxa"
+    bench.record(
+        f"climate: train and predict by modern analogues, {size}",
+        Timing(training.seconds + answering.seconds, training.peak_mb),
+        script,
+        "an R script on analogue, on one core",
+    )
+    bench.record(
+        f"climate: modern analogues by leave-one-out, {size}",
+        bench.call(lambda: paper.leave_one_out(modern), repeats=3),
+        left_out,
+        "analogue's mat()",
+    )
+
+
 def measure_memory(bench: Bench) -> None:
     folder = bench.folder / "climate-large"
     climate.write(folder, n_sites=100_000, n_taxa=1000)
@@ -120,6 +179,7 @@ def measure_memory(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     compare_grids(bench, 1000)
+    compare_analogues(bench)
     measure_memory(bench)
 
 

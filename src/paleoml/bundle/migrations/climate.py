@@ -51,7 +51,12 @@ def _model(old: Attributes) -> Any:
     # Format 1 kept no held-out answers. This R² is where the test against guessing passes at 1%.
     enough = 4 * 2.326**2 / (len(y) + 4 * 2.326**2)
     beats = {link: routes[f"{link}/partial/presence"].score > enough for link in analogues}
-    new = {"routes": routes, "beats_guessing": beats, "folds": [], "blocks": np.arange(len(y))}
+    new: Attributes = {
+        "routes": routes,
+        "beats_guessing": beats,
+        "folds": [],
+        "blocks": np.arange(len(y)),
+    }
     new |= {"weighs_coverage": False, "modern": rebuild("climate.modern", modern)}
     return rebuild("climate.model", old | new)
 

@@ -83,7 +83,7 @@ def _true_values(
         # A raster's units, such as tenths of a degree, say nothing of this table's.
         stated = model.units if inputs.get("raster") else inputs.get("units")
         given = {"target": inputs["target"], "units": stated}
-    measure = read_target(table, sites, Target(**given))[-1]
+    measure = read_target(table, sites, Target.model_validate(given))[-1]
     if not (measure.units and model.units):
         return measure.values
     subject = f"{table.name}: {measure.name}"

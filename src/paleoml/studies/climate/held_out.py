@@ -94,7 +94,7 @@ class Tester:
                 wanted = wanted[is_complete[wanted]]
             fitted = self.candidates.estimator(widest)
             fitted.fit(modern.lists(view.abundance)[train], modern.y[train])
-            answers[np.ix_(wanted, columns)] = fitted.predict_path(views[view][wanted], values)
+            answers[wanted[:, None], columns] = fitted.predict_path(views[view][wanted], values)
         return HeldOut(cases, answers)
 
     def withheld_clades(self, cell: Cell, complete: bool) -> Errors | None:

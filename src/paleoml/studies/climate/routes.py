@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -134,16 +133,19 @@ class Selection:
             routes[key], is_complete[key] = self.route(at, complete, abundance), complete
         by_traits = [key for key in routes if key.startswith("traits")]
         numbers = sorted({route.estimator for route in routes.values()})
-        tasks = [partial(self._fit, at) for at in numbers]
-        tasks += [partial(self._with_drift, routes[key], is_complete[key]) for key in by_traits]
-        done = parallel.run(lambda task: task(), tasks, "Fitting", threads=True)
-        routes |= dict(zip(by_traits, done[len(numbers) :], strict=True))
-        return routes, dict(zip(numbers, done[: len(numbers)], strict=True))
+        fitted = parallel.run(self._fit, numbers, "Fitting", threads=True)
+        tasks = [(routes[key], is_complete[key]) for key in by_traits]
+        widened = parallel.run(self._with_drift, tasks, "Withholding clades", threads=True)
+        routes |= dict(zip(by_traits, widened, strict=True))
+        return routes, dict(zip(numbers, fitted, strict=True))
 
     def _fit(self, at: int) -> CommunityRegressor:
         modern, cell = self.candidates.modern, self.cells[at]
         return self.candidates.estimator(cell).fit(modern.lists(View.of(cell).abundance), modern.y)
 
-    def _with_drift(self, route: Route, complete: bool) -> Route:
+    def _with_drift(self, task: tuple[Route, bool]) -> Route:
+        route, complete = task
         errors = Tester(self.candidates).withheld_clades(self.cells[route.estimator], complete)
-        return replace(route, added_bound=errors and ErrorBound.fit(errors, beyond=route.bound))
+        if errors is None:
+            return route
+        return replace(route, added_bound=ErrorBound.fit(errors, beyond=route.bound))

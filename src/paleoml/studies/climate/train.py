@@ -62,7 +62,7 @@ def _fit(data: Data, scoring: Scoring) -> ClimateModel:
         estimators=estimators,
         routes=routes,
         beats_guessing={link: scoring.beats_guessing(link) for link in modern.links},
-        folds=[tuple(fold) for fold in scoring.design.folds],
+        folds=[(fold.train, fold.test) for fold in scoring.design.folds],
         blocks=scoring.design.blocks,
         min_taxa=scoring.min_taxa,
         relatives_tested=paper.living_relatives(modern.catalogue) is not None,

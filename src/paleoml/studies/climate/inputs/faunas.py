@@ -271,13 +271,12 @@ def _first(*choices: Rows) -> Rows:
 def _counting_units(names: Sequence[str], living: Sequence[str]) -> Rows:
     ranks = [parse_name(taxon).rank for taxon in living]
     by_genus = ranks.count("genus") > ranks.count("species")
-    units, apart = list(names), {name_key(taxon) for taxon in living}
-    for at, name in enumerate(names):
-        genus = parse_name(name).genus
-        if (
-            by_genus
-            and genus
-            and (name_key(name) not in apart or name_key(name) == name_key(genus))
-        ):
-            units[at] = genus
+    # A species that the modern lists keep apart from its genus counts for itself.
+    apart = {
+        name_key(taxon) for taxon in living if parse_name(taxon).name != parse_name(taxon).genus
+    }
+    units = [
+        (parse_name(name).genus or name) if by_genus and name_key(name) not in apart else name
+        for name in names
+    ]
     return pd.factorize(pd.Index(units, dtype=object))[0]

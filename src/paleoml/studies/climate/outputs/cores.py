@@ -19,19 +19,20 @@ def significance(model: ClimateModel, faunas: Faunas, localities: pd.DataFrame) 
     That is the first axis of a redundancy analysis of the square roots of its shares. The
     ``p_value`` is how often the same method explains as much when it is trained on random numbers.
     """
-    modern, route, rows = model.modern, model.route("names", abundance=True), []
+    modern, route = model.modern, model.route("names", abundance=True)
     columns = ["core", "samples", "variance_explained", "by_random_variables", "p_value"]
     if not (modern.is_assemblage and route.abundance) or route.method in FORESTS:
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(columns=columns)
     lists = faunas.by_name(abundance=faunas.has_abundance)
     samples = localities[localities["core"].notna() & (lengths(lists) > 0)]
     cores = {name: some.index for name, some in samples.groupby("core", sort=False)}
     cores = {name: some for name, some in cores.items() if len(some) >= _FEWEST_SAMPLES}
     if not cores:
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(columns=columns)
     noise = np.random.default_rng(0).random((len(modern.y), _RANDOM_VARIABLES))
     estimator, targets = model.estimators[route.estimator], np.column_stack([modern.y, noise])
     reconstructions = estimator.refit_predict(modern.lists(True), targets, lists)
+    rows = []
     for name, some in cores.items():
         explained = _explained(shares(lists[some], 0.5).toarray(), reconstructions[some])
         own, random = explained[0], explained[1:]

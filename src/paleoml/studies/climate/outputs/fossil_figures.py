@@ -100,8 +100,8 @@ def _by_length(table: pd.DataFrame, label: str) -> Plate:
 
 def _dots(ax: Axes, x: pd.Series, y: pd.Series, table: pd.DataFrame, colour: str) -> None:
     fill = np.where(table["status"] == "ok", colour, "none")
-    style = {"edgecolors": colour, "linewidths": 0.6, "rasterized": len(table) > 2000}
-    ax.scatter(x, y, 12, facecolors=fill, zorder=3, **style)
+    is_many = len(table) > 2000
+    ax.scatter(x, y, 12, fill, edgecolors=colour, linewidths=0.6, zorder=3, rasterized=is_many)
 
 
 def _status_keys(colour: str) -> list[Line2D]:

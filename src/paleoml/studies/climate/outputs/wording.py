@@ -188,8 +188,6 @@ def notes(
             f"Tuning and scores used {len(design.rows):,} of the {n_sites:,} sites (max_sites). "
             "The saved model was fitted to all."
         )
-    if design.buffer_km is None:
-        found.append(_RANDOM_FOLDS)
     shift = metrics.get("shift_at_three_taxa_sd", 0)
     routes = [model.route(link) for link in model.modern.links]
     follows_length = any(not model.estimators[one.estimator].ignores_length for one in routes)
