@@ -118,13 +118,13 @@ def test_folds_test_each_site_once_and_withhold_all_within_the_buffer(n_sites):
 def test_nested_scores_equal_a_plain_nested_loop(trainer, loaded, monkeypatch):
     monkeypatch.setattr(comparison, "_CLEAR_LEAD", 0)  # so that the choice varies between folds
     monkeypatch.setattr(comparison, "_CHOOSING_PIXELS", None)
-    cells = [Cell("logistic", {"penalty": penalty}) for penalty in (0.3, 3)]
+    cells = [Cell("ensemble", {"penalty": penalty, "width": 2}) for penalty in (0.3, 3)]
     lonlat, pixels = loaded.places[["lon", "lat"]].to_numpy(), trainer.descriptors
     folds = site_folds(lonlat, trainer.is_site, 250)
 
     def share(cell, rows, site):
-        rank = trainer.fit(cell, rows).decision_function
-        return (rank(pixels.sample.T) >= rank(pixels.places[:, site].T) - 1e-6).mean()
+        rank = trainer.fit(cell, rows).rank
+        return (rank(pixels.sample) >= rank(pixels.places[:, site]) - 1e-6).mean()
 
     expected, choices = [], set()
     for train, test in folds:

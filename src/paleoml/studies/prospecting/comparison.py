@@ -5,16 +5,15 @@ A site's *area share* is the share of the map that scores at least as high as it
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import config_context
 
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.guessing import Guessing
-from paleoml.modelling.search import Nesting, choose, search
+from paleoml.modelling.search import Nesting, choose, search_in_batches
 from paleoml.modelling.spatial import nearest_km
 from paleoml.spatial_folds import BufferedSpatialKFold
 from paleoml.studies.prospecting.fitting import Mask, Trainer
@@ -81,7 +80,8 @@ def compare(trainer: Trainer, lonlat: NDArray) -> Comparison:
     eligible = [at for at, cell in enumerate(cells) if settings.method in ("auto", cell.method)]
     is_nested = len(eligible) > 1 and trainer.is_site.sum() > _FEWEST_TO_CHOOSE and len(folds) > 1
     nesting = Nesting.in_pairs(folds) if is_nested else Nesting(folds)
-    found = search(partial(_answer, trainer), cells, nesting, "Comparing methods", threads=True)
+    answer = partial(_answer_all, trainer)
+    found = search_in_batches(answer, cells, nesting, "Comparing methods", threads=True, batch=12)
     best = partial(_best_cell, eligible)
     rows, shares = found.held_out.rows, found.held_out.answers
     nested = found.nested(best).answers if is_nested else shares[:, 0]
@@ -115,14 +115,25 @@ def _best_cell(eligible: list[int], held_out: HeldOut) -> int:
     return choose(merits, eligible, default=eligible[0], clear_lead=_CLEAR_LEAD)
 
 
+def _answer_all(
+    trainer: Trainer, cells: Sequence[Cell], fits: Sequence[tuple[Fold, bool]]
+) -> list[HeldOut]:
+    return [_answer(trainer, cells, fold, inner) for fold, inner in fits]
+
+
 def _answer(trainer: Trainer, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
     if not trainer.is_site[fold.train].any():
         return HeldOut.of_rows(fold.test, [np.ones(len(fold.test))] * len(cells))
-    shares = []
-    with config_context(assume_finite=True):
-        for cell in cells:
-            estimator, pixels = trainer.fit(cell, fold.train), trainer.pixels(cell)
-            sample = pixels.sample[:, :_CHOOSING_PIXELS] if inner else pixels.sample
-            at_sites = estimator.decision_function(pixels.places[:, fold.test].T)
-            shares.append(area_shares(at_sites, estimator.decision_function(sample.T)))
+
+    @cache
+    def scores(cell: Cell) -> NDArray:
+        """At the tested sites, and then at the sample of the map."""
+        if cell.method == "ensemble":  # its two halves are usually in the grid as well
+            linear = scores(Cell("logistic", {"penalty": cell.parameters["penalty"]}))
+            return (linear + scores(Cell("kernel", {"width": cell.parameters["width"]}))) / 2
+        estimator, pixels = trainer.fit(cell, fold.train), trainer.pixels(cell)
+        sample = pixels.sample[:, :_CHOOSING_PIXELS] if inner else pixels.sample
+        return np.append(estimator.rank(pixels.places[:, fold.test]), estimator.rank(sample))
+
+    shares = [area_shares(*np.split(scores(cell), [len(fold.test)])) for cell in cells]
     return HeldOut.of_rows(fold.test, shares)

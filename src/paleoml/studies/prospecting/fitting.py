@@ -99,16 +99,17 @@ class Trainer:
         pixels = self.pixels(cell)
         parts = pixels.places[:, [*sites, *barren]], pixels.sample[:, :_BACKGROUND_PIXELS]
         X = np.concatenate(parts, axis=1, dtype=float).T
-        order = np.arange(len(X))
+        is_site = np.arange(len(X)) < len(sites)
         if cell.method == "kmeans":
             centres, target = self.clustering(cell).centres, self._own_target
-            return TargetCluster(len(centres), centres, target).fit(X, order < len(sites))
+            return TargetCluster(len(centres), centres, target).fit_checked(X, is_site)
         classifier = SiteClassifier(
             cell.parameters.get("penalty"),
             cell.parameters.get("width"),
             self.settings.non_locality_weight,
         )
-        return classifier.fit(X, order < len(sites), searched=order < len(sites) + len(barren))
+        is_searched = np.arange(len(X)) < len(sites) + len(barren)
+        return classifier.fit_checked(X, is_site, is_searched & ~is_site)
 
     def clusters(self, cell: Cell, among: Mask | None = None) -> ClusterScorer:
         """A cell's centres, with the target that all the sites, or those `among` them, choose."""

@@ -60,7 +60,7 @@ def train(data: ProspectingData, settings: Settings) -> Result:
         fold_table=_fold_table(data.sites, comparison),
         trials=_trials(comparison, settings, paper.tables["kmeans_agreement"]),
         guessing=comparison.guessing,
-        promise=[performance] if comparison.folds else [],
+        promise=[] if model.warning else [wording.promise(metrics)],
         methods_text=wording.methods_text(data, trainer, comparison),
         metrics=metrics,
         tables=tables,

@@ -56,6 +56,10 @@ class SiteClassifier(PresenceClassifier):
         """Fit to sites (the second class) and background. `searched` marks the non-localities."""
         pixels, is_site = self._pixels_and_sites(X, y)
         is_barren = ~is_site & np.asarray(False if searched is None else searched, dtype=bool)
+        return self.fit_checked(pixels, is_site, is_barren)
+
+    def fit_checked(self, pixels: NDArray, is_site: NDArray, is_barren: NDArray) -> Self:
+        """`fit`, for finite pixels and for masks of the sites and the non-localities."""
         weights = _weights(is_site, is_barren, self.non_locality_weight)
         intercepts, slopes = [], np.zeros(pixels.shape[1])
         centres, gamma, centre_weights = pixels[:0], 0.0, np.zeros(0)
@@ -85,7 +89,8 @@ class SiteClassifier(PresenceClassifier):
         )
         return self
 
-    def _rank(self, pixels: NDArray) -> NDArray:
+    def rank(self, pixels: NDArray) -> NDArray:
+        """The log-odds of a site against the background."""
         return self.discriminant_.log_odds(pixels)
 
 

@@ -68,7 +68,10 @@ class TargetCluster(PresenceClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to sites (the second class) and background. Of equals, the smaller cluster wins."""
-        pixels, is_site = self._pixels_and_sites(X, y)
+        return self.fit_checked(*self._pixels_and_sites(X, y))
+
+    def fit_checked(self, pixels: NDArray, is_site: NDArray) -> Self:
+        """`fit`, for finite pixels and a mask of the sites."""
         centres = self.centres
         if centres is None:
             k = min(self.n_clusters, len(np.unique(pixels, axis=0)))
@@ -80,7 +83,8 @@ class TargetCluster(PresenceClassifier):
         self.scorer_ = ClusterScorer(np.asarray(centres, dtype=np.float32), target)
         return self
 
-    def _rank(self, pixels: NDArray) -> NDArray:
+    def rank(self, pixels: NDArray) -> NDArray:
+        """How firmly each pixel belongs to the target, from -0.5 to 0.5."""
         return self.scorer_.score(pixels) - 0.5
 
     def __sklearn_tags__(self) -> Any:

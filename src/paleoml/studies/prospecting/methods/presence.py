@@ -12,19 +12,24 @@ _FLOATS = [np.float64, np.float32]
 
 
 class PresenceClassifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier whose second class is the sites, and whose first is the background."""
+    """A binary classifier whose second class is the sites, and whose first is the background.
+
+    The nested search makes a thousand fits, and checking their input would take as long as they
+    do. So `fit` and `decision_function` check it, and then call ``fit_checked`` and `rank`.
+    """
 
     def decision_function(self, X: ArrayLike) -> NDArray:
         """A score for each pixel, which is positive where it is more like the sites."""
         check_is_fitted(self)
-        return self._rank(validate_data(self, X, dtype=_FLOATS, reset=False).T)
+        return self.rank(validate_data(self, X, dtype=_FLOATS, reset=False).T)
 
     def predict(self, X: ArrayLike) -> NDArray:
         """The likelier class, when both are taken to be equally common."""
         is_site = self.decision_function(X) > 0
         return self.classes_[is_site.astype(int)]
 
-    def _rank(self, pixels: NDArray) -> NDArray:
+    def rank(self, pixels: NDArray) -> NDArray:
+        """`decision_function` of an array of (layers, pixels), without scikit-learn's checks."""
         raise NotImplementedError
 
     def _pixels_and_sites(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray[np.bool_]]:

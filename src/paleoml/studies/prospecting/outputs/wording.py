@@ -68,6 +68,15 @@ def performance(metrics: dict[str, float], settings: Settings) -> str:
     )
 
 
+def promise(metrics: dict[str, float]) -> str:
+    """What ``ok`` means for a plan whose model beat guessing."""
+    return (
+        f"The plan is ok: finding {metrics['sites_found']} of {metrics['sites_tested']} held-out "
+        f"sites, with a median of {metrics['median_area_percent']:.1f}% of the map to reach one, "
+        "is clearly better than random ground. That promises no fossil in any one patch."
+    )
+
+
 def summary(data: ProspectingData, kit: FieldKit, performance: str) -> Summary:
     """The report's first screen. It is shared, so it holds no position."""
     scene, table = data.scene, kit.table
