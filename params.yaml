@@ -11,6 +11,7 @@ published:
   living-africa: distribution
   gorongosa: prospecting
   finch-skulls: shape
+  turtle-shells: shape
   theropod-teeth: taxonomy
   bamboo-epidermis: taxonomy
 
@@ -190,10 +191,21 @@ shape:
         shape_mkl:
           width: [1, 4]  # in standard deviations of the distances
           noise: [0.02]
+  turtle-shells:
+    inputs:
+      landmarks: plastra.csv
+      label: species
+      mixed_sizes: true  # the authors' sizes are not all in one unit
+    features: {}
+    train:
+      splits: 20
+      grid:
+        procrustes_blend: {shrinkage: [0.1, 1], width: [1]}
   simulated-shape:
     inputs: {meshes: meshes, labels: labels.csv, label: species, group: individual}
     features:
       points: 1000
+      fragments: 100
       exact_distances: false
     train:
       splits: 20

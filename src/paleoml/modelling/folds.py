@@ -20,9 +20,6 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
-Split = Fold
-
-
 def scorable(labels: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
     """Mark the rows whose class has at least two units.
 
