@@ -80,15 +80,16 @@ def _wide(
     if id_column is None and distinct[:1] == table.columns[:1]:
         id_column = distinct[0]
     names = fields[id_column] if id_column else [f"row {row}" for row in fields.index]
+    records = fields.to_dict("index").values()
     specimens = [
         Configuration(
             name,
             without_codes(row.reshape(len(landmarks), -1)),
-            fields.loc[number].to_dict(),
+            own,
             landmark_names=list(landmarks),
             unit=unit,
         )
-        for name, row, number in zip(names, values, fields.index, strict=True)
+        for name, row, own in zip(names, values, records, strict=True)
     ]
     if size_column := table.find(*_SIZE_HEADERS):
         account.record(f"{table.name}: each specimen's size is taken from {size_column}.")
@@ -143,7 +144,7 @@ def _values(table: Table, columns: list[str]) -> tuple[np.ndarray, str]:
 
 
 def _fields(table: Table, coordinates: list[str]) -> pd.DataFrame:
-    others = [column for column in table.columns if column not in set(coordinates)]
+    others = [column for column in table.columns if column not in coordinates]
     texts = {column: table.text(column).fillna("") for column in others}
     return pd.DataFrame(texts, index=table.rows)
 

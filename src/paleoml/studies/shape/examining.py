@@ -123,7 +123,7 @@ class LandmarkExaminer:
             for each in specimens
         ]
         rows = np.flatnonzero([not each for each in outcomes])
-        points = self.scheme.points([specimens[row] for row in rows])
+        points = self.scheme.points([specimens[row] for row in rows.tolist()])
         is_usable = have_extent(points)
         for row in rows[~is_usable]:
             outcomes[row] = "too little is preserved: it has under three landmarks"

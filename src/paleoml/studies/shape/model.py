@@ -88,7 +88,7 @@ class Identifier:
             np.full((n, len(self.names)), np.inf),
         )
         is_whole = np.array([each.probabilities is not None for each in specimens])
-        for row in np.flatnonzero(is_whole):
+        for row in np.flatnonzero(is_whole).tolist():
             probabilities[row] = specimens[row].probabilities
 
         everyone, truth = np.arange(len(self.names)), self.truth

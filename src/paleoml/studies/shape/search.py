@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from sklearn import config_context
 
 from paleoml.errors import PaleomlError
 from paleoml.modelling.calibration import Calibration
@@ -103,6 +104,7 @@ def whole_cases(choices: Choices, cell: int, space: Morphospace) -> Cases:
     return Cases.join(parts)
 
 
+@config_context(assume_finite=True)
 def damaged_cases(
     problem: Problem, space: Morphospace, damaged: Sequence[tuple[int, Placement]]
 ) -> list[Cases]:

@@ -184,7 +184,7 @@ def _weights_by_split(problem: ScanProblem, choices: Choices) -> np.ndarray:
     search, chosen = choices.search, np.array(choices.by_split(problem.settings.method))
     weights = []
     for cell in np.unique(chosen):
-        trains = [search.nesting.outer[at].train for at in np.flatnonzero(chosen == cell)]
+        trains = [search.nesting.outer[at].train for at in np.flatnonzero(chosen == cell).tolist()]
         weights += [model.weights_ for [model] in problem.fit([search.cells[cell]], trains)]
     return np.array(weights)
 

@@ -78,7 +78,7 @@ class ProcrustesAlignment(TransformerMixin, BaseEstimator):
             # An estimated landmark only echoes the consensus, so it has no say in it.
             fitted = fit_onto(specimens, consensus)
             consensus = unit_size(np.nanmean(fitted, axis=0))
-        axes = np.linalg.svd(consensus, full_matrices=False)[2].T
+        axes = np.linalg.eigh(consensus.T @ consensus)[1][:, ::-1]
         self.consensus_ = consensus @ axes * np.where(((consensus @ axes) ** 3).sum(0) < 0, -1, 1)
         if are_mirrored(specimens, self.consensus_).mean() > 0.5:
             self.consensus_[:, -1] *= -1

@@ -77,7 +77,7 @@ class VariationalMKL(KernelClassifier):
         distances, labels = self._training_distances(X, y)
         everything = [np.arange(distances.shape[1])]
         [[fitted]] = fit_together([self], distances, labels, everything)
-        vars(self).update(vars(fitted))
+        self.__dict__.update(vars(fitted))
         return self
 
     def sample_weights(self, distances: np.ndarray, labels: ArrayLike, count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from paleoml.studies.shape.methods.procrustes import thin_plate_spline
 
 _LINES, _STEPS = 15, 40
 _MOST_NUMBERED = 5
+_CROWDED = 60
 
 
 def draw_deformation(
@@ -31,11 +32,12 @@ def draw_deformation(
     axes.add_collection(LineCollection(list(bent), colors=GREY, linewidths=0.3))
     moves = np.stack([start[placed, :2], end[placed, :2]], axis=1)
     axes.add_collection(LineCollection(list(moves), colors=RED, linewidths=1.2))
-    axes.scatter(*end[placed, :2].T, s=12 if len(end) < 60 else 4, c=BLUE, zorder=3)
+    axes.scatter(*end[placed, :2].T, s=12 if len(end) < _CROWDED else 4, c=BLUE, zorder=3)
     axes.scatter(*start[~placed, :2].T, s=14, c=GREY, marker="x", lw=0.8)
     if numbers is not None:
         furthest = np.argsort(-np.nan_to_num(np.linalg.norm(end - start, axis=1)))
-        for at in furthest[: min(_MOST_NUMBERED, placed.sum())]:
+        count = _MOST_NUMBERED if len(end) < _CROWDED else 1
+        for at in furthest[: min(count, placed.sum())]:
             axes.annotate(
                 numbers[at], end[at, :2], xytext=(3, 3), textcoords="offset points", size=8
             )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
+from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.core.results import Result
 from paleoml.modelling.ordination import principal_coordinates
@@ -40,12 +41,17 @@ def draw(result: Result) -> Iterator[Plate]:
         "What held-out specimens were taken for, summed over the splits.",
         plots.confusion_matrix(counts.reindex(columns=model.classes, fill_value=0)),
     )
+    has_landmarks = isinstance(model.examiner, LandmarkExaminer)
+    distances, by = drawing["overall"], "overall form"
+    if has_landmarks:
+        shapes = model.space.shapes / np.sqrt(model.space.shapes.shape[1])
+        distances, by = euclidean_distances(shapes), "Procrustes distance"
     yield Plate(
         "ordination",
-        "The specimens by overall form (principal coordinates). The labels played no part.",
-        plots.ordination(principal_coordinates(drawing["overall"]), model.labels),
+        f"The specimens by {by} (principal coordinates). The labels played no part.",
+        plots.ordination(principal_coordinates(distances), model.labels),
     )
-    if isinstance(model.examiner, LandmarkExaminer):
+    if has_landmarks:
         yield Plate(
             "mean_shapes",
             "The mean shape of each of the larger classes (dots), with lines from the mean of all "

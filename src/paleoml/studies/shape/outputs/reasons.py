@@ -21,6 +21,7 @@ from paleoml.report import style
 from paleoml.report.style import Exhibit, Plate
 from paleoml.studies.shape.examining import Examined, LandmarkExaminer
 from paleoml.studies.shape.methods.morphospace import Overlap
+from paleoml.studies.shape.methods.registration import Pose
 from paleoml.studies.shape.methods.surface import read_surface
 from paleoml.studies.shape.model import Identifier
 from paleoml.studies.shape.outputs import portraits
@@ -85,7 +86,7 @@ def exhibits(model: Identifier, batch: "Batch", name: str) -> list[Plate | Exhib
     return [
         Plate(
             _file_name(name),
-            f"{name} among the references, on the part that is preserved, and beside the two "
+            f"{name} among the references, by the shape of what is preserved, and beside the two "
             f"likeliest classes. {how}",
             _figure(case),
         ),
@@ -157,12 +158,11 @@ def _is_solid(case: _Case) -> bool:
 
 
 def _draw_place(axes: Any, case: _Case) -> None:
-    references, truth = case.overlap.references, case.model.truth
+    shape, truth = slice(case.overlap.kept.sum()), case.model.truth
+    references, specimens = case.overlap.references[:, shape], case.overlap.specimens[:, shape]
     centre = references.mean(axis=0)
     _, spreads, components = np.linalg.svd(references - centre, full_matrices=False)
-    points, own = (
-        (rows - centre) @ components[:2].T for rows in (references, case.overlap.specimens)
-    )
+    points, own = ((rows - centre) @ components[:2].T for rows in (references, specimens))
     look = {"s": 14 if len(points) < 300 else 6, "lw": 0, "rasterized": len(points) > 500}
     if (others := ~np.isin(truth, case.ranked)).any():
         axes.scatter(*points[others].T, c="0.8", label="other classes", **look)
@@ -183,24 +183,22 @@ def _draw_surfaces(panels: dict[str, Any], case: _Case, path: Path) -> None:
     frame = portraits.upright_axes(surface)
     points = surface.draw(portraits.DRAWS) @ frame
     for rank in (0, 1):
-        paint = _painter(case, rank)
+        paint = _painter(case, rank, Pose(frame, surface.centroid))
         for side, view in zip("ab", portraits.VIEWS, strict=True):
-            portraits.draw_view(
-                panels[f"{rank}{side}"],
-                points,
-                view,
-                lambda seen, paint=paint: paint(seen @ frame.T + surface.centroid),
-            )
+            portraits.draw_view(panels[f"{rank}{side}"], points, view, paint)
             panels[f"1{side}"].set_xlabel("Scan units")
     scale = ScalarMappable(Normalize(-_FULL_COLOUR, _FULL_COLOUR), style.DIVERGING)
     label = "Proud of the class's mean (% of size)"
     panels["0a"].figure.colorbar(scale, ax=list(panels.values()), label=label, shrink=0.8)
 
 
-def _painter(case: _Case, rank: int) -> Callable[[np.ndarray], np.ndarray]:
-    """What colours points, given in the scan's own coordinates."""
+def _painter(
+    case: _Case, rank: int, to_scan: Pose | None = None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Colours for points in the scan's coordinates or in those that `to_scan` takes there."""
     examiner, pose = case.model.examiner, case.specimen.pose
     assert not isinstance(examiner, LandmarkExaminer) and examiner.atlas and pose
+    pose = to_scan.then(pose) if to_scan else pose
     inner = slice(len(examiner.atlas.feet) // 2)
     # A surface that stands proud is nearer to the probe.
     tree, proud = KDTree(examiner.atlas.feet[inner]), -100 * case.departures(rank)[inner]

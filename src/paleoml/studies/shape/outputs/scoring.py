@@ -20,7 +20,7 @@ def method_scores(choices: Choices) -> list[Score]:
     problem, held_out = choices.problem, choices.search.held_out
     truth, (published, *others) = problem.truth[held_out.rows], _methods(choices)
 
-    def accuracies(guesses: np.ndarray) -> list[float]:
+    def accuracies(guesses: np.ndarray | np.integer) -> list[float]:
         return held_out.fold_means(guesses == truth).tolist()
 
     saved = problem.settings.method
