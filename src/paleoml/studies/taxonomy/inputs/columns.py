@@ -50,13 +50,13 @@ def read_columns(
     """Read the `wanted` columns of a plain table as traits, or say why one is left out."""
     kinds = {name: kind for key, kind in inputs.types.items() for name in matching(table, key)}
     trusted = {*all_matching(table, inputs.keep), *kinds}
-    columns = {}
+    columns, headings = {}, table.columns
     for name in wanted:
         original = name.removesuffix(" (2)")
         is_twin = original != name and original in table.texts
         if is_twin and table.text(name).equals(table.text(original)):
             columns[name] = Column(LEFT_OUT, f"repeats {original}")
-        elif name not in trusted and (reason := giveaways.reason_in_header(name, table.columns)):
+        elif name not in trusted and (reason := giveaways.reason_in_header(name, headings)):
             columns[name] = Column(LEFT_OUT, reason)
         else:
             columns[name] = _read_trait(table, name, kinds.get(name), names, name in trusted)
@@ -111,10 +111,10 @@ def _is_catalogue_number(
     table: Table, name: str, measured: cells.Measurements, names: pd.DataFrame
 ) -> bool:
     """Whole numbers that never repeat, first in the row, and in order or beside the name."""
-    values = pd.Series(measured.values)
-    if name != table.columns[0] or measured.unit or len(values) < 8 or len(table.columns) < 3:
+    values, headings = pd.Series(measured.values), table.texts.columns
+    if name != headings[0] or measured.unit or len(values) < 8 or len(headings) < 3:
         return False
-    is_beside_name = table.columns[1] in names and values.min() >= 100
+    is_beside_name = headings[1] in names and values.min() >= 100
     are_distinct = values.is_unique and (values % 1 == 0).all()
     return bool(are_distinct and (values.is_monotonic_increasing or is_beside_name))
 

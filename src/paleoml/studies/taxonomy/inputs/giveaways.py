@@ -118,10 +118,13 @@ def reason_in_text(column: str, texts: pd.Series, names: pd.DataFrame) -> str:
 
 def is_fixed_by(values: pd.Series, classes: pd.Series) -> bool:
     """Whether `values` vary, but never within one of `classes`, in enough rows to tell."""
+    if not 1 < values.nunique() <= classes.nunique():
+        return False
     pairs = _count_pairs(classes, values)
     n_classes = len({owner for owner, _ in pairs})
     repeats = pairs.total() - n_classes
-    return len(pairs) == n_classes and repeats >= max(6, pairs.total() / 3) and values.nunique() > 1
+    varies = len({value for _, value in pairs}) > 1
+    return varies and len(pairs) == n_classes and repeats >= max(6, pairs.total() / 3)
 
 
 def _stand_out(column: str, distinct: np.ndarray, follows_name: bool) -> bool:
