@@ -172,6 +172,7 @@ def test_a_table_of_sites_gets_the_ids_of_its_matrix(read, tmp_path):
             finds("site,lon,lat", "Quarry,1,2", "NR,-100,35", "NR,9,3"),
             ["Quarry", "site 1", "site 2"],
         ),
+        (finds("site", "Big Pit", "Big Pit", "big_pit."), ["Big Pit"]),
         (finds("site", "KF", "NR", "WT"), ["KF", "NR", "WT"]),
         (finds("site", "Quarry", "unknown"), ["Quarry"]),
         (finds("phylum,lng,lat", "Chordata,1,2", "Chordata,3,4"), ["site 1", "site 2"]),

@@ -1,29 +1,17 @@
 import numpy as np
 import pytest
 
+from paleoml.datasets.simulated import distribution as simulator
 from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.ranges import plausible_ranges
-
-
-def unevenly_sampled(seed, n_sites, n_taxa=150):
-    """Simulate ranges, where both the number and the richness of sites vary with age."""
-    rng = np.random.default_rng(seed)
-    shares = rng.lognormal(0, 1.2, 20)
-    age = 2 * (rng.choice(20, n_sites, p=shares / shares.sum()) + rng.random(n_sites))
-    effort = rng.lognormal(0, 0.7, n_sites) * (1 + 0.8 * np.sin(age / 3))
-    middle, half = rng.uniform(6, 34, n_taxa), rng.uniform(1, 6, n_taxa)
-    chance = 1 - np.exp(-effort[:, None] * rng.lognormal(-1.6, 0.8, n_taxa))
-    found = (rng.random(chance.shape) < chance) & (np.abs(age[:, None] - middle) < half)
-    seen = found.any(axis=0)
-    sites = Assemblages.of(found[:, seen], ages=np.column_stack([age, age]))
-    return sites, np.column_stack([middle + half, middle - half])[seen]
 
 
 @pytest.mark.parametrize("n_sites", [150, 400, 1500])
 def test_each_bound_holds_about_as_often_as_it_says(n_sites):
     held = []
     for seed in range(6):
-        sites, true = unevenly_sampled(seed, n_sites)
+        found, age, true = simulator.ranges(seed, n_sites)
+        sites = Assemblages.of(found, ages=np.column_stack([age, age]))
         held.append((plausible_ranges(sites) - true) * [1, -1] >= 0)
     assert np.vstack(held).mean(axis=0) == pytest.approx([0.96, 0.96], abs=0.03)
 

@@ -1,33 +1,13 @@
 """Simulated fossil lists, with known gaps and known misidentifications."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-_SYLLABLES = np.array(
-    [
-        "bra",
-        "cen",
-        "dil",
-        "for",
-        "gus",
-        "hyp",
-        "lam",
-        "mes",
-        "nov",
-        "pit",
-        "ryn",
-        "tor",
-        "vex",
-        "zal",
-        "ska",
-        "chu",
-        "orb",
-        "eur",
-    ]
-)
+_SYLLABLES = np.array(re.findall("...", "bracendilforgushyplammesnovpitryntorvexzalskachuorbeur"))
 _OLDEST_MA, _YOUNGEST_MA = 18.0, 6.0
 _TAXA_ALIVE_PER_SITE = 14
 _N_FAMILIES = 8
@@ -69,6 +49,27 @@ def write(
     columns = ["site", "taxon", "family", "max_age", "min_age", "lon", "lat"]
     for name, part in (("occurrences.csv", ~is_new), ("new_sites.csv", is_new)):
         table.loc[part & (table["fate"] != "missed"), columns].to_csv(folder / name, index=False)
+
+
+def ranges(
+    seed: int, n_sites: int, n_taxa: int = 150, *, waning: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Simulate finds of taxa with known ranges, where the number and richness of sites vary.
+
+    Gives the sites-by-taxa finds, the sites' ages, and each found taxon's true oldest and youngest
+    age. If `waning`, a taxon is commonest in the middle of its range and dwindles to its ends.
+    """
+    rng = np.random.default_rng(seed)
+    shares = rng.lognormal(0, 1.2, 20)
+    age = 2 * (rng.choice(20, n_sites, p=shares / shares.sum()) + rng.random(n_sites))
+    effort = rng.lognormal(0, 0.7, n_sites) * (1 + 0.8 * np.sin(age / 3))
+    middle, half = rng.uniform(6, 34, n_taxa), rng.uniform(1, 6, n_taxa)
+    course = np.clip(1 - ((age[:, None] - middle) / half) ** 2, 0, 1)
+    rate = effort[:, None] * rng.lognormal(-1.6, 0.8, n_taxa)
+    rate *= 1.5 * course if waning else course > 0
+    found = rng.random(rate.shape) < 1 - np.exp(-rate)
+    seen = found.any(axis=0)
+    return found[:, seen], age, np.column_stack([middle + half, middle - half])[seen]
 
 
 def _sites(rng: np.random.Generator, count: int) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from paleoml.io.occurrences.columns import find_roles, is_constant_within
 from paleoml.io.occurrences.places import read_places
 from paleoml.io.tables.reader import Table
 from paleoml.io.values.missing import MISSING_NAME
+from paleoml.io.values.spelling import spelling_key
 
 # Positions are rounded in many ways, but records of one site are not half a degree apart.
 _APART_DEGREES = 0.5
@@ -121,9 +122,9 @@ def as_sites(texts: pd.Series) -> pd.Series:
 
 
 def _localities(table: Table, column: str, places: pd.DataFrame, fill: bool) -> pd.Series:
-    """Read site names. Those that differ only in case are one, and ``NR`` and its like are none."""
+    """Read site names. Those that differ only in typing are one, and ``NR`` is none."""
     codes, spellings = pd.factorize(table.text(column))
-    keys = spellings.str.casefold()
+    keys = spellings.map(spelling_key)
     merged = pd.factorize(keys)[0]
     uses = pd.Series(np.bincount(codes[codes >= 0], minlength=len(spellings)))
     usual = spellings[uses.groupby(merged).idxmax().to_numpy(dtype=int)[merged]]
@@ -134,7 +135,7 @@ def _localities(table: Table, column: str, places: pd.DataFrame, fill: bool) -> 
     if fill and heads_blocks and _is_one_place(names.ffill(), places):
         account.record(f"{table.name}: blank cells of {column} were given the name above them.")
         names = names.ffill()
-    for name in usual[keys.isin(MISSING_NAME)].unique():
+    for name in usual[spellings.str.casefold().isin(MISSING_NAME)].unique():
         rows = names == name
         among_codes = name.isalpha() and len(name) < 4 and np.median(usual.str.len()) < 4
         if not (among_codes and _is_one_place(names[rows], places[rows])):

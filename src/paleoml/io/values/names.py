@@ -331,11 +331,11 @@ def suggest_spellings(names: Sequence[str], known: Collection[str] | None = None
     {'Hiparion': 'Hipparion'}
     """
     index: dict[str, list[str]] = defaultdict(list)
-    for name in known or ():
+    for name in dict.fromkeys(known or ()):
         for variant in _one_letter_short(name):
             index[variant].append(name)
     suggestions = {}
-    for name in names:
+    for name in dict.fromkeys(names):
         variants = _one_letter_short(name)
         near = (other for variant in variants for other in index.get(variant, ()))
         close = [other for other in near if _one_slip_apart(name.casefold(), other.casefold())]

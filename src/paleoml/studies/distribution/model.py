@@ -38,8 +38,9 @@ class DistributionModel:
         The score from which an unrecorded taxon is recommended.
     outliers
         The taxa's plausible ranges, against which records are judged.
-    ok_level
-        The probability that an ``ok`` answer must have.
+    ok_level, sure_scores
+        The probability that an ``ok`` answer must have, and the scores up to which an absence,
+        and from which a recommendation, kept that promise on held-out cells.
     was_coarsened, has_exact_positions
         For a bundle of the first format, which stored exact positions: whether they were rounded
         as it was loaded, or kept.
@@ -56,12 +57,16 @@ class DistributionModel:
     threshold: float
     outliers: Outliers
     ok_level: float = 0.95
+    sure_scores: tuple[float, float] = (np.inf, -np.inf)
     was_coarsened: bool = False
     has_exact_positions: bool = False
 
-    def is_sure(self, probability: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+    def is_sure(self, scores: np.ndarray, recommended: np.ndarray) -> np.ndarray:
         """Tell which unrecorded taxa are called present, or absent, surely enough to be ``ok``."""
-        return np.where(recommended, probability, 1 - probability) >= self.ok_level
+        probability, (low, high) = self.calibration(scores), self.sure_scores
+        present = (scores >= high) & (probability >= self.ok_level)
+        absent = (scores <= low) & (1 - probability >= self.ok_level)
+        return np.where(recommended, present, absent)
 
     def judge_records(self, sites: Assemblages) -> pd.DataFrame:
         """Give each occurrence its probability as if it were unrecorded, and any cause for doubt.

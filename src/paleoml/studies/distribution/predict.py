@@ -210,7 +210,7 @@ def _calls(
 ) -> pd.DataFrame:
     probability = model.calibration(scores)
     recommended = (scores >= model.threshold) & (sites.richness > 0)[rows]
-    is_sure = model.is_sure(probability, recommended)
+    is_sure = model.is_sure(scores, recommended)
     likely, possible = pd.Index(_DOUBTS).get_indexer(["likely", "possible"])
     return pd.DataFrame(
         {

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from paleoml.core import parallel
 from paleoml.modelling.calibration import IsotonicCalibration
+from paleoml.modelling.threshold import lowest_safe_score
 from paleoml.studies.distribution.methods.assemblages import (
     EMPTIED_WEIGHT,
     N_PARTS,
@@ -42,12 +43,36 @@ def calibration_of(cells: pd.DataFrame) -> IsotonicCalibration:
     )
 
 
-def unseen_probabilities(cells: pd.DataFrame) -> np.ndarray:
-    """Give odd sites their probabilities by a curve fitted to the even ones, and the reverse."""
-    odd, claimed = cells["row"].to_numpy() % 2 == 1, np.empty(len(cells))
+def sure_scores(cells: pd.DataFrame, threshold: float, level: float) -> tuple[float, float]:
+    """Give the scores up to which an absence is ``ok``, and from which a recommendation is.
+
+    Each answer must have a probability of `level`, and there must be enough such answers among
+    the held-out cells to show that the promise holds.
+    """
+    scores, recorded = cells["score"].to_numpy(float), cells["recorded"].to_numpy()
+    probability, weights = calibration_of(cells)(scores), cells["weight"].to_numpy()[None]
+    in_range = ~cells["outside_age_range"].to_numpy()
+    absent = np.where(
+        in_range & (scores < threshold) & (probability <= 1 - level), -scores, -np.inf
+    )
+    present = np.where(in_range & (scores >= threshold) & (probability >= level), scores, -np.inf)
+    return (
+        -lowest_safe_score(absent, recorded, weights, level),
+        lowest_safe_score(present, ~recorded, weights, level),
+    )
+
+
+def at_unseen_sites(
+    cells: pd.DataFrame, threshold: float, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each cell its probability, and whether it is ``ok``, by the other half of the sites."""
+    odd, scores = cells["row"].to_numpy() % 2 == 1, cells["score"].to_numpy()
+    claimed, is_ok = np.empty(len(cells)), np.empty(len(cells), dtype=bool)
     for half in (odd, ~odd):
-        claimed[half] = calibration_of(cells[~half])(cells["score"].to_numpy()[half])
-    return claimed
+        claimed[half] = calibration_of(cells[~half])(scores[half])
+        low, high = sure_scores(cells[~half], threshold, level)
+        is_ok[half] = (scores[half] <= low) | (scores[half] >= high)
+    return claimed, is_ok & ~cells["outside_age_range"].to_numpy()
 
 
 def reliability(cells: pd.DataFrame, claimed: np.ndarray) -> np.ndarray:

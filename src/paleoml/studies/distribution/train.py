@@ -41,6 +41,7 @@ def train(data: Data, settings: Settings) -> Result:
     hidden = probabilities.score_while_hidden(recommender, sites, settings.seed)
     leading = findings.leading_absences(recommender, sites)
     most_added = int(settings.max_added_share * sites.certainty.nnz)
+    threshold = findings.capacity_threshold(leading["score"].to_numpy(), most_added)
     model = DistributionModel(
         recommender=recommender,
         sites=sites,
@@ -50,9 +51,10 @@ def train(data: Data, settings: Settings) -> Result:
         columns=data.columns,
         calibration=probabilities.calibration_of(hidden),
         hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
-        threshold=findings.capacity_threshold(leading["score"].to_numpy(), most_added),
+        threshold=threshold,
         outliers=Outliers.of(sites),
         ok_level=settings.ok_level,
+        sure_scores=probabilities.sure_scores(hidden, threshold, settings.ok_level),
     )
     untuned = search.untuned_cell(settings, sites).parameters
     paper = WeightedFactorisation(**untuned, iterations=settings.iterations, seed=settings.seed)
@@ -61,11 +63,11 @@ def train(data: Data, settings: Settings) -> Result:
     tables["comparison"] = pd.DataFrame(
         {"method": name, "role": role, **_means(held_out)} for name, role, held_out in procedures
     )
-    claimed = probabilities.unseen_probabilities(hidden)
+    claimed, is_ok = probabilities.at_unseen_sites(hidden, threshold, settings.ok_level)
     reliability = probabilities.reliability(hidden, claimed)
     metrics = wording.counts(found, tables, truths) | _means(tested)
     metrics |= wording.shown_metrics(tables, comparison, settings)
-    metrics |= _promise_as_measured(model, hidden, claimed, guessing)
+    metrics |= _promise_as_measured(hidden, threshold, is_ok & guessing.beaten)
     gaps = abs(reliability[0] - reliability[1])
     metrics["calibration_error"] = float(np.average(gaps, weights=reliability[2]))
     folds, (rows, columns) = comparison.found.nesting.outer, sites.cells
@@ -129,11 +131,10 @@ def _means(held_out: HeldOut) -> dict[str, float]:
 
 
 def _promise_as_measured(
-    model: DistributionModel, hidden: pd.DataFrame, claimed: np.ndarray, guessing: Guessing
+    hidden: pd.DataFrame, threshold: float, is_ok: np.ndarray
 ) -> dict[str, float]:
     """Measure the ``ok`` answers among cells that neither the fit nor the calibration saw."""
-    recommended = hidden["score"].to_numpy() >= model.threshold
-    is_ok = model.is_sure(claimed, recommended) & ~hidden["outside_age_range"] & guessing.beaten
+    recommended = hidden["score"].to_numpy() >= threshold
     weights, right = hidden["weight"], recommended == hidden["recorded"]
     measured = {"ok_share": weights[is_ok].sum() / weights.sum()}
     if is_ok.any():

@@ -108,7 +108,7 @@ def summary(
 
 def promise(metrics: dict[str, float], level: float) -> list[str]:
     """Say how the ``ok`` answers, and the recommendations, did on cells that were held out."""
-    said = ["No held-out answer was ok."]
+    said = ["No held-out answer for an unrecorded taxon was ok. More sites would help."]
     if "ok_right" in metrics:
         said = [
             f"Of the held-out answers for unrecorded taxa, {metrics['ok_share']:.0%} were ok, and "
