@@ -142,7 +142,8 @@ def dendrogram(
     if n_leaves > _MOST_NAMES:
         axes.set_ylabel(f"{n_leaves:,} leaves, too many to name")
         return figure
-    gap = " " if classes is None else "    "
+    # A browser drops ordinary spaces at the start of a label.
+    gap = "\u00a0" * (1 if classes is None else 3)
     italicise(
         axes.text(0, y[leaf], gap + name, size=7.5, va="center")
         for leaf, name in enumerate(_short(names))
