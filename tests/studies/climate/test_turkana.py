@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,13 +12,16 @@ from paleoml.datasets.fetching import download
 from paleoml.modelling.folds import Fold
 from paleoml.studies.climate import held_out, paper
 from paleoml.studies.climate.candidates import Candidates, link_of
+from paleoml.studies.climate.config import PredictOptions
 from paleoml.studies.climate.design import Design
+from paleoml.studies.climate.evaluate import evaluate
 from paleoml.studies.climate.inputs.data import load
 from paleoml.studies.climate.inputs.faunas import Faunas
 from paleoml.studies.climate.methods.productivity import lieth_npp
 from paleoml.studies.climate.outputs import trends
 from paleoml.studies.climate.outputs.scoring import DECLARED, Scoring
 from paleoml.studies.climate.routes import Selection
+from paleoml.studies.climate.train import train
 
 PARAMS = Path(__file__).parents[3] / "params.yaml"
 
@@ -119,3 +123,15 @@ def test_traits_alone_beat_the_paper_with_honest_intervals(turkana):
         scoring.by_length().query("fewest_taxa >= 3")["shift"].abs().max()
         < 0.1 * turkana.modern.y.std()
     )
+
+
+def test_intervals_hold_on_another_continent(turkana, published):
+    settings = turkana.settings.model_copy(update={"method": "trait-pairs", "splits": {}})
+    with parallel.workers(1):
+        model = train(replace(turkana.data, fossils=None), settings).model
+    folder, trained = published("north-america"), {"inputs": {"target": "npp"}}
+    options = PredictOptions(traits=folder / "traits.csv")
+    scored = evaluate(model, folder / "occurrences.csv", folder / "sites.csv", options, trained)
+    assert (scored.metrics["cases"], scored.n_in_training) == (1828, 0)
+    assert scored.metrics["coverage"] >= 0.85
+    assert scored.metrics["ok_coverage"] >= 0.85
