@@ -50,8 +50,8 @@ _NOTHING_KNOWN = "none of the site's taxa is known to the model"
 _OUTSIDE = "outside the taxon's known age range"
 _DOUBTS = {
     "": "",
-    "likely": "likely to have been there, but too often not recorded at such a site to be sure",
-    "possible": "not recommended, but too often recorded at such a site to rule out",
+    "likely": "probably missing, but not surely enough to publish",
+    "possible": "not recommended, but it cannot be ruled out",
     "age": "recorded, but its age is beyond the taxon's plausible range",
     "place": "recorded, but its place is far from the taxon's other records",
     "age and place": "recorded, but its age and its place are far from the taxon's other records",
