@@ -25,10 +25,14 @@ _ABOVE_GENUS = re.compile(
 def is_genus_or_species(name: str) -> bool:
     """Whether a taxon's name has the form of one that is set in italics.
 
-    >>> [is_genus_or_species(name) for name in ("Equus caballus", "Bos", "Equidae", "type 2")]
-    [True, True, False, False]
+    >>> [is_genus_or_species(name) for name in ("Equus caballus", "Bos", "Equidae indet.")]
+    [True, True, False]
     """
-    return bool(_LATIN.fullmatch(name) and not _ABOVE_GENUS.search(name.split()[0]))
+    if not _LATIN.fullmatch(name):
+        return False
+    # With an epithet it is a species, even in a genus such as Emydoidea.
+    has_epithet = re.search(r"[ _](?!indet|sp\b|spp\b|gen\b|undiff|type)[a-z]{3}", name)
+    return bool(has_epithet or not _ABOVE_GENUS.search(name.split()[0]))
 
 
 def metric_label(metric: str) -> str:

@@ -29,6 +29,7 @@ _STATISTIC = re.compile(
 )
 # The share by which a sum of rounded values may miss its total.
 _ROUNDING = 0.005
+_FIRST_ROWS = 100
 
 
 @dataclass
@@ -55,9 +56,9 @@ class Body:
         found = np.asarray(pc.match_substring_regex(texts, pattern, ignore_case=True))
         return found[cells.codes] if is_encoded else found
 
-    def numbers(self, column: int) -> np.ndarray:
+    def numbers(self, column: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """A column's numbers, with 0 for anything else."""
-        texts = pd.Series(self.columns[column]).astype("str")
+        texts = pd.Series(self.columns[column][rows]).astype("str")
         values = numerals.plain(texts)
         if values is None:
             tidy = numerals.tidy(texts)
@@ -204,7 +205,12 @@ def _last_row_is_a_sum(body: Body, rows: np.ndarray) -> bool:
     for at in reversed(range(len(body.header))):
         if not is_number(body.columns[at][rows[-1]]):
             continue
-        values = body.numbers(at)[rows]
+        # In a long table, the first rows alone usually add up to more than the last one.
+        if len(rows) > _FIRST_ROWS:
+            *first, last = body.numbers(at, rows[np.r_[:_FIRST_ROWS, -1]])
+            if min(first) >= 0 and sum(first) > 2 * last:
+                return False
+        values = body.numbers(at, rows)
         if not np.isclose(values[:-1].sum(), values[-1], rtol=_ROUNDING):
             return False
         n_sums += int(np.count_nonzero(values[:-1]) > 1)

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
@@ -14,6 +16,7 @@ from paleoml.io.values.missing import MISSING_NUMBER, MISSING_TEXT
 
 # The rows that are looked at for a decimal mark.
 _SAMPLE = 200
+_MAY_HAVE_UNIT = r"\d.*[^\d.,]"
 
 
 class Table:
@@ -48,7 +51,6 @@ class Table:
         self.separator = separator
         self.unit_row = dict(unit_row or {})
         self.remarks = list(remarks)
-        self.notes: list[str] = []
         self._encoded: dict[str, pd.Categorical] = {}
 
     @property
@@ -243,14 +245,18 @@ class Table:
     ) -> tuple[pd.Series, pd.Series]:
         texts = self._distinct(column, MISSING_NUMBER)
         written = pd.Series("", index=texts.index, dtype="str")
-        marked = texts.str.contains(r"\d.*[^\d.,]").to_numpy()
+        marked = texts.str.contains(_MAY_HAVE_UNIT).to_numpy()
         if marked.any():
             numbers, found = zip(*map(split, texts[marked].tolist()), strict=True)
             texts[marked], written[marked] = list(numbers), list(found)
         return texts, written
 
     def _commonest_unit(self, column: str, split: Callable[[str], tuple[str, str]]) -> str:
-        if self.plain_numbers(column) is not None:
+        cells = self.texts[column].array
+        texts = cells.categories.array if isinstance(cells, pd.Categorical) else cells
+        if not pc.any(
+            pc.match_substring_regex(pa.array(texts, pa.large_string()), _MAY_HAVE_UNIT)
+        ).as_py():
             return ""
         _, written = self._split(column, split)
         if not (written != "").any():
