@@ -8,9 +8,11 @@ import base64
 import re
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from paleoml.bundle.reading import Bundle
@@ -21,6 +23,10 @@ from paleoml.errors import PaleomlError, listed
 NAME = "name"
 CONTENT = "content"
 
+_MLFLOW_SCORERS = (
+    "mlflow.models.evaluation.evaluators.classifier",
+    "mlflow.models.evaluation.evaluators.regressor",
+)
 # A name with no folder in it, on any system.
 _FILE_NAME = re.compile(r"[^./\\:\x00][^/\\:\x00]{0,199}")
 
@@ -36,7 +42,15 @@ class ServedModel:
         """The model of a logged bundle."""
         return cls(Bundle(folder))
 
-    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame | np.ndarray:
+        """The table of answers or, for ``mlflow.models.evaluate``, the best guesses alone."""
+        # Its scorers take one column only, and have no way to ask a model for it.
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if any(caller in _MLFLOW_SCORERS for caller in callers):
+            return self.best_guesses(model_input)
+        return self.answers(model_input)
+
+    def answers(self, model_input: pd.DataFrame) -> pd.DataFrame:
         """The answers for rows of a table, or for files that come as ``name`` and ``content``."""
         with tempfile.TemporaryDirectory() as scratch:
             if not (columns := input_columns(self.bundle)):
@@ -48,6 +62,18 @@ class ServedModel:
             source = Path(scratch, "rows.csv")
             model_input.to_csv(source, index=False)
             return _table(self.bundle, source, Path(scratch, "answers.csv"), {})
+
+    def best_guesses(self, rows: pd.DataFrame) -> np.ndarray:
+        """A name or number for each row, whatever its status. A site's rows all get the site's."""
+        answers = self.answers(rows)
+        if "prediction" not in answers:
+            raise PaleomlError("This model gives no name or number. Use 'paleoml evaluate'.")
+        guesses = answers["prediction"]
+        if not pd.api.types.is_numeric_dtype(guesses):
+            return guesses.fillna("").to_numpy(dtype=str)
+        site = next(iter(input_columns(self.bundle)))
+        by_site = dict(zip(answers["id"].astype(str), guesses, strict=True))
+        return rows[site].astype(str).map(by_site).to_numpy(dtype=float)
 
     def _for_file(self, name: str, content: bytes, scratch: Path) -> pd.DataFrame:
         if not _FILE_NAME.fullmatch(name):

@@ -37,7 +37,7 @@ def store(tmp_path_factory):
     return tmp_path_factory.mktemp("store")
 
 
-def assert_same_answers(found, expected):
+def assert_same_answers(found, expected, atol=2e-3):
     if expected.suffix == ".tif":
         with rasterio.open(found) as ours, rasterio.open(expected) as theirs:
             np.testing.assert_allclose(ours.read().astype(int), theirs.read(), atol=2)
@@ -46,7 +46,7 @@ def assert_same_answers(found, expected):
         now = pd.read_csv(found)
         assert set(then) <= set(now)
         kept = [name for name in then if re.fullmatch(BEST_GUESSES, name)]
-        pd.testing.assert_frame_equal(now[kept], then[kept], rtol=1e-3, atol=2e-3)
+        pd.testing.assert_frame_equal(now[kept], then[kept], rtol=1e-3, atol=atol)
 
 
 def test_a_released_bundle_opens_whole_and_answers_as_it_did(stored, tmp_path):
@@ -75,8 +75,9 @@ def test_the_registered_model_answers_as_predict_does(stored, store, tmp_path, m
         found.write_bytes(base64.b64decode(answers["content"][0]))
     else:
         write_csv(answers, found)
-    assert set(answers) <= set(model.metadata.signature.outputs.input_names())
-    assert_same_answers(found, expected)
+    assert set(model.metadata.signature.outputs.input_names()) <= set(answers)
+    # The logged model knows its sites' positions only to about 10 km.
+    assert_same_answers(found, expected, atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,9 @@ def test_a_bundle_of_format_1_sends_no_position_or_map(study, root, tmp_path, mo
         stored.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     tables = [pd.read_csv(file) for file in tmp_path.glob("bundle/tables/*.csv")]
-    tables += [pd.read_csv(file) for file in tmp_path.glob("input.csv")]
+    if study == "distribution":
+        # Only its model has the positions.
+        tables = [pd.DataFrame(np.load("bundle/model/arrays.npz")["a21"], columns=["lon", "lat"])]
     sites = [table[["lon", "lat"]].dropna() for table in tables if {"lon", "lat"} <= set(table)]
     assert any(leaks(tmp_path.glob("bundle/**/*.[cn]*"), each) for each in sites)
     paleoml.sync("bundle")

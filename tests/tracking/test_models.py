@@ -58,15 +58,23 @@ def test_a_model_takes_rows_with_its_own_columns(bundle, teeth):
     assert model.metadata.get_input_schema().input_names() == ["id", "length", "width"]
     answers = model.predict(teeth)
     pd.testing.assert_frame_equal(answers, bundle.predict(teeth).table)
+    assert set(answers) == set(model.metadata.get_output_schema().input_names())
     assert set(answers["model"]) == {bundle.short_hash}
     with pytest.raises(PaleomlError, match="takes rows with the columns id, length, width"):
         model.predict({"input": "teeth/trials.csv", "out": "written.csv"})
 
 
+def test_each_row_of_a_site_gets_that_sites_number(trained, monkeypatch):
+    model = served.ServedModel(trained)
+    answers = pd.DataFrame({"id": ["7", "8"], "prediction": [1.5, 2.5]})
+    monkeypatch.setattr(model, "answers", lambda rows: answers)
+    monkeypatch.setattr(served, "input_columns", lambda bundle: {"site": str, "taxon": str})
+    rows = pd.DataFrame({"site": [8, 7, 8], "taxon": ["Mus", "Mus", "Equus"]})
+    assert model.best_guesses(rows).tolist() == [2.5, 1.5, 2.5]
+
+
 def test_mlflow_evaluates_a_model(bundle, teeth):
-    result = mlflow.models.evaluate(
-        CHOSEN, teeth, targets="genus", predictions="prediction", model_type="classifier"
-    )
+    result = mlflow.models.evaluate(CHOSEN, teeth, targets="genus", model_type="classifier")
     assert result.metrics["accuracy_score"] == 1
 
 
