@@ -28,24 +28,34 @@ def our_grid(sites):
 
 
 def plain_cell(values, negative, exact, alpha, factors, regularization):
-    def fit(table):
+    def fit(table, start=None):
         confidence = sparse.csr_matrix(table)
         confidence.data = 1 + alpha * confidence.data
         model = AlternatingLeastSquares(
-            factors, regularization, iterations=10, use_cg=not exact, num_threads=1
+            factors, regularization, iterations=2 if start else 10, use_cg=not exact, num_threads=1
         )
+        if start:
+            model.user_factors = start.user_factors.copy()
+            model.item_factors = start.item_factors.copy()
         model.fit(confidence, show_progress=False)
-        return model.user_factors @ model.item_factors.T
+        return model
 
-    rng, scores, positive = np.random.default_rng(0), fit(values), values >= 0.9
-    repeats = []
-    for _ in range(10):
-        hidden, absent = (
-            rng.choice(np.flatnonzero(one), 10, False) for one in (positive, negative)
-        )
+    def without(hidden):
         table = values.copy()
         table.flat[hidden] = 0
-        drawn = fit(table).flat[np.r_[hidden, absent]]
+        return table
+
+    rng, model, positive = np.random.default_rng(0), fit(values), values >= 0.9
+    scores = model.user_factors @ model.item_factors.T
+    hiddens, absents = (
+        np.array([rng.choice(np.flatnonzero(one), 10, False) for _ in range(10)])
+        for one in (positive, negative)
+    )
+    # As paleoml does, the refits take two sweeps each from one fit that saw none of the hidden.
+    start, repeats = fit(without(hiddens.ravel())), []
+    for hidden, absent in zip(hiddens, absents, strict=True):
+        model = fit(without(hidden), start)
+        drawn = (model.user_factors @ model.item_factors.T).flat[np.r_[hidden, absent]]
         auc = roc_auc_score([1] * 10 + [0] * 10, drawn)
         repeats.append([drawn[:10].mean(), drawn[10:].mean(), auc])
     return [
@@ -74,7 +84,7 @@ def run(bench: Bench) -> None:
             "distribution: 64 wmf cells with refits and measures, simulated 351 × 104",
             ours,
             bench.call(partial(plain_grid, sites, exact), repeats=2),
-            f"plain: joblib over implicit with {solver}, and scikit-learn's metrics",
+            f"plain: joblib over implicit with {solver}, and the same refits and measures",
         )
 
     simulator.write(bench.folder / "large", n_sites=50_000, n_taxa=5_000)

@@ -231,6 +231,13 @@ def test_bad_rows_are_named(bundle, table, tmp_path, column, value, message):
             paleoml.predict(bundle, tmp_path / "table.csv")
 
 
+def test_a_full_matrix_is_valid_but_teaches_nothing(tmp_path):
+    full = pd.DataFrame({"site": list("ABCD"), "Bos": 1, "Sus": 1, "Ovis": 1})
+    paleoml.validate("distribution", occurrences=saved(full, tmp_path))
+    with pytest.raises(PaleomlError, match="every taxon is present at every site"):
+        trained(saved(full, tmp_path))
+
+
 def test_a_few_dozen_bare_rows_work(table, tmp_path):
     result = trained(saved(table[["site", "taxon"]].head(36), tmp_path))
     assert np.isfinite(result.scores[0].folds).all()

@@ -37,8 +37,9 @@ def _model(attributes: dict[str, Any], exact: bool = False) -> DistributionModel
         f"site {next(numbers)}" if _POSITION.fullmatch(one) else one
         for one in attributes["site_ids"]
     ]
+    attributes.update(sites=sites, site_ids=ids)
     return DistributionModel(
-        **attributes | {"sites": sites, "site_ids": ids},
+        **attributes,
         outliers=Outliers.of(sites),
         was_coarsened=not exact,
         has_exact_positions=exact,
@@ -53,7 +54,10 @@ FROM_FORMAT_1: storage.Upgrades = {
 
 def with_exact_positions(folder: Path) -> DistributionModel:
     """Load a bundle's model as it is stored."""
-    upgrades = {**FROM_FORMAT_1, "distribution.model": partial(_upgraded_or_not, exact=True)}
+    upgrades: storage.Upgrades = {
+        **FROM_FORMAT_1,
+        "distribution.model": partial(_upgraded_or_not, exact=True),
+    }
     model: DistributionModel = storage.load(folder / "model", upgrades)
     return model
 

@@ -36,7 +36,9 @@ def read_sites(
     with account.reading(account.stated_encoding()):
         places = read_places(table, roles, need_ages=False)
     samples = samples_by_row(table, roles, id_column(table, roles, taken), places, pool=False)
-    position = {role: roles[role] for role in ("lon", "lat") if role in roles}
+    position: dict[str, str] = {
+        role: header for role, header in roles.items() if role in ("lon", "lat")
+    }
     return samples.astype("str").join(read_places(table, position)[["lon", "lat"]])
 
 

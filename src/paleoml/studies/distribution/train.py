@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
+from paleoml.errors import PaleomlError
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import Guessing, against_guessing
 from paleoml.studies.distribution import probabilities, search
@@ -27,10 +28,14 @@ Role = Literal["saved", "published", "baseline", "candidate"]
 def train(data: Data, settings: Settings) -> Result:
     """Run the whole study on one table."""
     found, sites = data.occurrences, assemblages_of(data.occurrences)
-    shown_sites = find_sites(found, settings.show_sites, "show_sites") or [sites.richness.argmax()]
-    shown_taxa = find_taxa(found.taxa, settings.show_taxa, "show_taxa") or [
-        sites.occupancy.argmax()
-    ]
+    if sites.certainty.nnz == len(sites) * sites.n_taxa:
+        raise PaleomlError(
+            f"{found.file}: every taxon is present at every site, so there is nothing to learn. If "
+            "a column marks the absences with 0, name it: --set columns.abundance=NAME"
+        )
+    richest, commonest = int(sites.richness.argmax()), int(sites.occupancy.argmax())
+    shown_sites = find_sites(found, settings.show_sites, "show_sites") or [richest]
+    shown_taxa = find_taxa(found.taxa, settings.show_taxa, "show_taxa") or [commonest]
     truths = find_truths(sites, settings.seed)
     comparison = Comparison.run(sites, truths, settings)
     chosen, procedures = comparison.best(settings.method), _procedures(comparison, settings.method)

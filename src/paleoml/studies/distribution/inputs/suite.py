@@ -89,6 +89,7 @@ def _size(found: Occurrences) -> Iterator[Finding]:
             found.file,
             "every taxon is present at every site, so nothing can be missing.",
             "If a column marks the absences with 0, name it: --set columns.abundance=NAME",
+            "warning",
         )
 
 

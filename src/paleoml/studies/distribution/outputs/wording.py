@@ -96,8 +96,8 @@ def summary(
         question=f"Which taxa are probably missing from each site, and which records look wrong? "
         f"The evidence is {found.certainty.nnz:,} occurrences of {len(found.taxa):,} taxa at "
         f"{len(found.sites):,} sites.",
-        finding=f"{metrics['recommended']:,} unrecorded occurrences are recommended. The likeliest "
-        f"gap is {best['taxon']} at {best.get('site_name', best['site'])}. "
+        finding=f"The likeliest gap is {best['taxon']} at {best.get('site_name', best['site'])}. "
+        f"In all, {metrics['recommended']:,} unrecorded occurrences are recommended, and "
         f"{metrics['suspicious_records']:,} records deserve a second look.",
         figure="range_chart" if is_dated else "completed_matrix",
         performance=f"When records were hidden, {metrics['recall_at_10']:.0%} of them were among "
