@@ -223,6 +223,7 @@ taxonomy:
       sheet: Data
       label: [Clade, Taxa (Genus)]
       group: Specimen  # Teeth of one jaw stay in one fold.
+      within: [Type]  # Mesial and lateral teeth are compared apart.
       trait_groups:
         crown: [CBL, CBW, CH, AL, CBR, CHR, MCL, MCW, MCR, CA, CMA, CAA, CDA]
         denticles: [MA, MC, MB, DA, DC, DB, MAVG, DAVG, DSDI, MDL, DDL]

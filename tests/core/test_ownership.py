@@ -35,8 +35,8 @@ def test_answers_from_another_machine_are_known_by_their_header(toy, teeth):
     assert len(pd.read_csv("copied.csv")) == 5
 
 
-def write(target, *sides):
-    with replacing_own(target, lambda file: False) as draft:
+def write(target, *sides, inputs=()):
+    with replacing_own(target, lambda file: False, inputs) as draft:
         for name in (target.name, *sides):
             draft.with_name(name).write_text(f"{name} of {sides}")
 
@@ -48,6 +48,14 @@ def test_side_files_are_guarded_and_stale_ones_go(tmp_path):
         write(tmp_path / "map.tif", "map.gpx")
     write(tmp_path / "map.tif")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["map.gpx", "map.tif"]
+
+
+def test_a_side_file_that_was_read_is_neither_replaced_nor_removed(tmp_path):
+    write(tmp_path / "map.tif", "map.gpx")
+    with pytest.raises(paleoml.PaleomlError, match="would overwrite an input"):
+        write(tmp_path / "map.tif", "map.gpx", inputs=[tmp_path / "map.gpx"])
+    write(tmp_path / "map.tif", inputs=[tmp_path / "map.gpx"])
+    assert (tmp_path / "map.gpx").is_file()
 
 
 def test_a_second_training_to_one_folder_is_refused(sixth, teeth):

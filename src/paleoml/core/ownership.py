@@ -5,7 +5,7 @@ What was written is remembered in the user's cache, so that no marker is left am
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +17,9 @@ from paleoml.errors import PaleomlError
 
 
 @contextmanager
-def replacing_own(target: Path, looks_own: Callable[[Path], bool]) -> Iterator[Path]:
+def replacing_own(
+    target: Path, looks_own: Callable[[Path], bool], inputs: Iterable[Path] = ()
+) -> Iterator[Path]:
     """As `replacing_file`, but refuse to lose any file that is not paleoml's untouched output.
 
     The side files of the earlier output go with it.
@@ -26,16 +28,23 @@ def replacing_own(target: Path, looks_own: Callable[[Path], bool]) -> Iterator[P
     ----------
     looks_own
         Judges a file that there is no memory of, such as one written on another machine.
+    inputs
+        Files that were read for this output, which are never replaced or removed.
     """
     require_own(target, looks_own)
     folder, earlier = target.resolve().parent, _remembered(target)
+    read = {path.resolve().name for path in inputs if path.resolve().parent == folder}
     with replacing_file(target) as draft:
         yield draft
         written = {file.name: content_hash(file) for file in draft.parent.iterdir()}
         for name, digest in written.items():
+            if name in read:
+                raise PaleomlError(
+                    f"Writing {name} would overwrite an input. Give --out another name."
+                )
             if not ((folder / name).is_file() and content_hash(folder / name) == digest):
                 _require_untouched(folder / name, earlier, looks_own)
-    for name in earlier.keys() - written.keys():
+    for name in earlier.keys() - written.keys() - read:
         if (folder / name).is_file() and content_hash(folder / name) == earlier[name]:
             (folder / name).unlink()
     with suppress(OSError):

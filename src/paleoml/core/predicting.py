@@ -23,8 +23,8 @@ def predict(
     """Predict for `source`, and write the answers to `out` if it is given."""
     checked = checked_options(bundle, source, options)
     looks_own = partial(_holds_answers, bundle)
+    inputs = [source, *checked.files().values()]
     if out is not None:
-        inputs = [source, *checked.files().values()]
         _require_writable(out, inputs, bundle)
         require_own(out, looks_own)
         if bundle.manifest.prediction_columns and not _is_page(out):
@@ -39,7 +39,7 @@ def predict(
         if bundle.manifest.simulated:
             prediction.notes.append(SIMULATED)
         if out is not None:
-            with replacing_own(out, looks_own) as draft:
+            with replacing_own(out, looks_own, inputs) as draft:
                 _write(prediction, bundle, source, draft)
     return prediction
 
