@@ -323,9 +323,10 @@ def test_the_model_holds_no_position_finer_than_ten_km(bundle, table):
     assert np.abs(stored - exact.to_numpy()).max() <= 0.1
 
 
-def test_predict_remembers_the_users_column_names(table, tmp_path):
+def test_predict_remembers_the_users_column_names_and_age_unit(table, tmp_path):
     path = saved(table.head(60).rename(columns={"site": "Cave", "taxon": "Beast"}), tmp_path)
-    inputs = Inputs(occurrences=path, columns={"site": "Cave", "taxon": "Beast"})
+    inputs = Inputs(occurrences=path, columns={"site": "Cave", "taxon": "Beast"}, age_unit="ka")
     model = workflow.train(data.load(inputs), Settings(method="commonest", **QUICK)).model
     answer = prediction.predict(model, path, PredictOptions()).table
     assert answer["observed"].sum() == model.sites.certainty.nnz
+    assert not answer["outside_age_range"][answer["observed"]].any()

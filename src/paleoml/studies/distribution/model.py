@@ -30,8 +30,8 @@ class DistributionModel:
 
     Attributes
     ----------
-    sites, site_ids, taxa, rank, columns
-        The training table, and the user's own names for its columns.
+    sites, site_ids, taxa, rank, columns, age_unit
+        The training table, the user's own names for its columns, and the unit given for its ages.
     hidden_scores
         The score that each training occurrence got while it was hidden.
     threshold
@@ -56,6 +56,7 @@ class DistributionModel:
     hidden_scores: np.ndarray
     threshold: float
     outliers: Outliers
+    age_unit: str = "auto"
     ok_level: float = 0.95
     sure_scores: tuple[float, float] = (np.inf, -np.inf)
     was_coarsened: bool = False

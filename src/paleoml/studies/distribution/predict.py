@@ -104,6 +104,8 @@ def read_sites(
     model: DistributionModel, source: Path, options: PredictOptions
 ) -> tuple[Occurrences, Occurrences]:
     """Read the sites that are asked for, with their own taxa and with the model's."""
+    if options.age_unit == "auto":
+        options = options.model_copy(update={"age_unit": model.age_unit})
     given = read_occurrences(
         source,
         rank=model.rank,

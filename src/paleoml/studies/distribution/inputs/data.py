@@ -22,7 +22,7 @@ class Data:
 
     selected: Occurrences
     occurrences: Occurrences
-    columns: dict[str, str]
+    inputs: Inputs
 
 
 def load(inputs: Inputs) -> Data:
@@ -39,7 +39,7 @@ def load(inputs: Inputs) -> Data:
         found = found.drop_sites(
             ~inside(found, inputs), f"the site's {what} is unknown or not selected"
         )
-    return Data(found, _with_minimum_counts(found, inputs), inputs.columns)
+    return Data(found, _with_minimum_counts(found, inputs), inputs)
 
 
 def assemblages_of(occurrences: Occurrences) -> Assemblages:
