@@ -1,11 +1,14 @@
 """The repository's whole pipeline, from nothing, in a fresh clone."""
 
+import json
 import shutil
+import subprocess
 from pathlib import Path
 
 from harness import Bench, main
 
 from paleoml.core.study import STUDIES
+from paleoml.project.versioning import open_repo
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -27,6 +30,27 @@ def run(bench: Bench) -> None:
     bench.record("paleoml compare", bench.paleoml("compare", cwd=clone))
     bench.record("paleoml report", bench.paleoml("report", cwd=clone))
     bench.record("paleoml sync with nothing new", bench.paleoml("sync", cwd=clone))
+
+    for n_commits in (6, 60):
+        lab = bench.folder / f"lab-{n_commits}"
+        bench.paleoml("init", lab)
+        commit_history(lab, clone / "models/taxonomy/theropod-teeth", n_commits)
+        bench.record(f"sync --all, {n_commits} commits", bench.paleoml("sync", "--all", cwd=lab))
+
+
+def commit_history(lab: Path, bundle: Path, n_commits: int) -> None:
+    """Commit many bundles. They differ only in a note, since logging never looks at scores."""
+    model = shutil.copytree(bundle, lab / "models/taxonomy/teeth")
+    stage = {"cmd": "train", "outs": ["models/taxonomy/teeth"]}
+    (lab / "dvc.yaml").write_text(json.dumps({"stages": {"train": stage}}))
+    manifest = json.loads((model / "manifest.json").read_bytes())
+    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
+    with open_repo(lab) as repo:
+        for number in range(n_commits):
+            (model / "manifest.json").write_text(json.dumps(manifest | {"notes": [str(number)]}))
+            repo.commit("train", force=True)
+            subprocess.run([*git, "add", "--all"], check=True)
+            subprocess.run([*git, "commit", "--quiet", "-m", "Train"], check=True)
 
 
 if __name__ == "__main__":
