@@ -95,4 +95,6 @@ def _assembled(files: dict[str, Path], folder: Path) -> Bundle:
     bundle = Bundle(folder)
     for name in bundle.manifest.files:
         bundle.file(name)
+    # Loaded here, a model that is damaged stops no other from being logged.
+    _ = bundle.model
     return bundle
