@@ -22,3 +22,15 @@ def test_a_part_of_a_safe_product_keeps_its_metadata_and_namesakes_stay_apart(tm
     assert [file.read_text() for file in metadata_files(copied.image)] == ["the offset"]
     assert copied.image.is_relative_to(raw)
     assert (copied.elevation.read_text(), copied.mask.read_text()) == ("first", "second")
+
+
+def test_a_list_of_files_is_copied_and_entered_as_a_list(tmp_path):
+    walked = [write(tmp_path / day / "track.gpx", day) for day in ("monday", "tuesday")]
+    configuration = configure(
+        "prospecting", inputs={"image": write(tmp_path / "image.tif"), "walked": walked}
+    )
+    raw = tmp_path / "project/raw"
+    entry = _entry(configuration, _copy_files(configuration, raw))
+    copied = configure("prospecting", entry, folder=raw).inputs.walked
+    assert [file.read_text() for file in copied] == ["monday", "tuesday"]
+    assert all(file.is_relative_to(raw) for file in copied)
