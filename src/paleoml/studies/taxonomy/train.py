@@ -99,12 +99,14 @@ def _classify(
         for method in dict.fromkeys([settings.method, *(cell.method for cell in cells)])
     }
 
+    whole = float(np.median(training.references.completeness(validation.sample.X))) or 1.0
     every_case = validation.cases(saved)
+    every_case.evidence.preserved = (every_case.evidence.preserved / whole).clip(max=1)
     cases = validation.testable(every_case)
     beats_guessing = validation.beats_guessing(guesses[settings.method])
     trust = _fit_trust(cases, settings, beats_guessing)
     promise = measure_promise(trust, cases, classes, settings)
-    correlation, pooled, pooled_trust, pooled_promise = cases.correlation(), None, trust, None
+    correlation, pooled_trust, pooled_promise = cases.correlation(), trust, None
     if len(np.unique(validation.sample.individuals)) < 0.9 * len(rows):
         pooled = cases.pooled(correlation, lineages)
         pooled_trust = _fit_trust(pooled, settings, beats_guessing)
@@ -116,7 +118,7 @@ def _classify(
         within=data.within,
         id_column=data.id_column,
         ranks=_ranks(data.names.columns, classes, cases),
-        identifier=fit_identifier(saved, training, lineages),
+        identifier=replace(fit_identifier(saved, training, lineages), whole=whole),
         reference_ids=data.ids[rows],
         trust=trust,
         pooled_trust=pooled_trust,
@@ -147,13 +149,12 @@ def _classify(
     searched = data.rows(rows)
     findings.add_scores(result, validation, guesses, searched.ids)
     statuses.add_promise(result, promise, cases, settings)
-    if pooled is not None and pooled_promise is not None:
-        statuses.add_individuals(result, pooled_promise, pooled)
+    if pooled_promise is not None:
+        statuses.add_individuals(result, pooled_promise, every_case, validation)
     statuses.add_suspects(result, every_case, validation.sample, searched)
     if searched.apart is not None:
         _compare_with_copies_apart(result, validation, saved, searched.apart)
     published = [cell for cell in cells if cell.method in PUBLISHED]
-    # The paper knows no contexts and leaves its codes unordered.
     adjusted = replace(validation.sample, X=training.sample.X[rows])
     scenarios = run_scenarios(adjusted, data.trait_groups, published, settings)
     findings.add_scenarios(result, scenarios, adjusted, data.trait_groups)

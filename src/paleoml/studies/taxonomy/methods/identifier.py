@@ -150,12 +150,16 @@ class Comparison:
 @storable("taxonomy.identifier")
 @dataclass
 class Identifier:
-    """A classifier for each rank, with the `lineages` that make them `agree`."""
+    """A classifier for each rank, with the `lineages` that make them `agree`.
+
+    A specimen counts as whole at the completeness `whole`, since references have gaps too.
+    """
 
     classifiers: list[Classifier]
     lineages: np.ndarray
     references: References
     contexts: Contexts
+    whole: float = 1.0
 
     def compare(self, X: np.ndarray, context_codes: np.ndarray) -> Comparison:
         """Weigh up the rows of a trait matrix. Nothing can be compared in an unseen context."""
@@ -167,7 +171,8 @@ class Identifier:
         novelty = [
             self._novelty(placed, each, rank, best[:, rank]) for rank, each in enumerate(distances)
         ]
-        preserved = np.where(placed.is_unseen, 0, self.references.completeness(X))
+        preserved = (self.references.completeness(X) / self.whole).clip(max=1)
+        preserved[placed.is_unseen] = 0
         evidence = Evidence(probabilities, novelty, preserved, best)
         contexts = placed.query.contexts[placed.likeliest]
         features = placed.query.features(self.references.encoding)[placed.likeliest]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.report import plots
-from paleoml.report.style import BLACK, Exhibit, Plate
+from paleoml.report.style import BLACK, RED, Exhibit, Plate
 from paleoml.studies.taxonomy import explanation, placement
 from paleoml.studies.taxonomy.inputs.new import NewSpecimens
 from paleoml.studies.taxonomy.inputs.traits import TraitMatrix
@@ -35,7 +35,7 @@ def _among_references(ordination: Ordination, answer: pd.Series) -> Plate:
     figure = plots.ordination(ordination.places, ordination.labels)
     figure.set_size_inches(7, 3.8)
     x, y = answer[COORDINATES]
-    figure.axes[0].scatter(x, y, s=220, marker="*", c=BLACK, edgecolors="white")
+    figure.axes[0].scatter(x, y, s=420, marker="*", c=RED, edgecolors=BLACK)
     caption = (
         "The specimen (star) among the references. Two axes show only part of their differences."
     )

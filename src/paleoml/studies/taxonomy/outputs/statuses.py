@@ -8,7 +8,7 @@ from paleoml.errors import listed
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.promise import Promise, promise_metrics
 from paleoml.studies.taxonomy.config import Settings
-from paleoml.studies.taxonomy.cross_validation import HIDDEN_SHARES
+from paleoml.studies.taxonomy.cross_validation import HIDDEN_SHARES, CrossValidation
 from paleoml.studies.taxonomy.inputs.data import Specimens
 from paleoml.studies.taxonomy.methods.identifier import TO_NAMED_CLASS
 from paleoml.studies.taxonomy.methods.sample import Sample
@@ -41,9 +41,14 @@ def add_promise(result: Result, promise: Promise, cases: Cases, settings: Settin
     if rows:
         result.tables["reliability"] = pd.DataFrame(rows)
         result.shown["reliability"] = (
-            "Held-out answers, as recorded and with traits hidden. ok_share is the share that is "
-            "ok at the rank; ok_right is for the final answer, with unseen classes mixed in."
+            "Held-out answers, as recorded and with traits hidden. The last column is for the "
+            "final answer, at whichever rank, with unseen taxa mixed in."
         )
+        result.headings |= {
+            "traits_hidden": "Share of traits hidden",
+            "ok_share": "Share ok at this rank",
+            "ok_right": "Share of ok that is right",
+        }
     result.tables["withheld_taxa"] = promise.withheld_classes
     if len(promise.withheld_classes):
         result.shown["withheld_taxa"] = (
@@ -51,20 +56,25 @@ def add_promise(result: Result, promise: Promise, cases: Cases, settings: Settin
         )
 
 
-def add_individuals(result: Result, promise: Promise, pooled: Cases) -> None:
+def add_individuals(
+    result: Result, promise: Promise, cases: Cases, validation: CrossValidation
+) -> None:
     """Add the held-out accuracy and the promise when each individual's rows are pooled."""
-    whole = pooled[(pooled.withheld < 0) & (pooled.about["damage"] == 0).to_numpy()]
+    whole = cases[(cases.withheld < 0) & (cases.about["damage"] == 0).to_numpy()]
     accuracies = []
     for at in range(len(result.model.ranks)):
-        named = whole.truth[:, at] >= 0
-        accuracies.append(pd.Series((whole.evidence.best == whole.truth)[named, at]).mean())
+        scored = whole[validation.scorable[whole.about["row"], at]]
+        pooled = scored.pooled(result.model.correlation, validation.lineages)
+        accuracies.append(np.mean(pooled.evidence.best[:, at] == pooled.truth[:, at]))
     result.tables["ranks"]["accuracy_per_individual"] = accuracies
     for rank, accuracy in zip(result.model.ranks, accuracies, strict=True):
         result.metrics[f"accuracy_per_individual_{rank.key}"] = accuracy
     result.metrics |= {f"{n}_per_individual": promise.metrics[n] for n in ("ok_share", "ok_right")}
+    is_right = pd.Series(scored.evidence.best[:, -1] == scored.truth[:, -1])
+    from_one_row = is_right.groupby([scored.about["unit"], scored.truth[:, -1]]).mean().mean()
     result.promise.append(
-        f"With each individual's rows pooled (predict --group), {accuracies[-1]:.0%} of held-out "
-        f"individuals were named rightly in {result.model.ranks[-1].name}, and "
+        f"With their rows pooled (predict --group), {accuracies[-1]:.0%} of held-out individuals "
+        f"were named rightly at the finest rank, against {from_one_row:.0%} from one row each, and "
         f"{promise.metrics['ok_share']:.0%} were ok."
     )
 

@@ -110,7 +110,7 @@ def notes(data: Specimens, searched: Sample, ranks: list[Rank]) -> list[str]:
 def summary(result: Result, data: Specimens) -> Summary:
     """The report's first screen."""
     ranks, held_out = result.model.ranks, result.tables["held_out"]
-    counts = listed(f"{len(rank.classes):,} in {rank.name}" for rank in ranks)
+    counts = listed(f"{len(rank.classes):,} names in {rank.name}" for rank in ranks)
     right = held_out.groupby("rank", sort=False)["right"].agg(["sum", "size"])
     named = [f"{n_right:,} of {n:,} in {rank}" for rank, n_right, n in right.itertuples()]
     importance = result.tables["trait_importance"]
@@ -119,7 +119,7 @@ def summary(result: Result, data: Specimens) -> Summary:
     errors = confusion[confusion["label"] != confusion["predicted"]].nlargest(1, "count")
     finding = f"The traits that best tell the taxa apart are {listed(best.unique()[:3])}."
     for label, predicted, _ in errors.to_numpy():
-        finding += f" The commonest mistake is to name {label} as {predicted}."
+        finding += f" The commonest mistake is to take {label} for {predicted}."
     caveat = "A taxon that the references lack cannot be noticed if it overlaps a known one."
     if result.model.trust.why_never:
         caveat = f"No answer will be ok: {result.model.trust.why_never}."
@@ -129,7 +129,7 @@ def summary(result: Result, data: Specimens) -> Summary:
     return Summary(
         question=(
             f"Which taxon is a specimen of? It was learned from {len(data.matrix.traits):,} traits "
-            f"of {len(data.ids):,} reference specimens, with these numbers of names: {counts}."
+            f"of {len(data.ids):,} reference specimens, which have {counts}."
         ),
         finding=finding,
         figure="ordination",
