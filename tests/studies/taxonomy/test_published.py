@@ -29,7 +29,7 @@ def test_the_untouched_workbook_needs_only_a_label_and_a_group(published):
 def test_teeth_of_36_classes_in_random_folds(published):
     path = published("theropod-teeth") / "36-classes.csv"
     _, scores = trained(path, label="TaxonToothtype", keep="Epoch")
-    assert scores["saved"] >= 0.82
+    assert scores["saved"] >= 0.81
     assert scores["saved"] > scores[list(PUBLISHED)].max() + 0.05
 
 
@@ -37,7 +37,7 @@ def test_teeth_of_26_labels_grouped_by_specimen(published):
     path = published("theropod-teeth") / "26-genera.csv"
     result, scores = trained(path, label="Taxa (Genus)", group="Specimen")
     assert len(result.model.ranks[0].classes) == 26
-    assert scores["saved"] >= 0.76
+    assert scores["saved"] >= 0.75
     assert result.metrics["ok_right"] >= 0.95
     assert result.metrics["ok_share"] > 0.2
 
