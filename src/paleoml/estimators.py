@@ -14,5 +14,6 @@ __all__: list[str] = []
 
 for _study in STUDIES.values():
     _module = _study.module("estimators")
-    globals().update({name: getattr(_module, name) for name in _module.__all__})
-    __all__ += _module.__all__
+    for _name in _module.__all__:
+        globals()[_name] = getattr(_module, _name)
+        __all__.append(_name)
