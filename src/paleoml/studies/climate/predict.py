@@ -43,7 +43,7 @@ def predict(model: ClimateModel, source: Path, options: PredictOptions) -> Predi
     prediction = Prediction(
         table, notes=notes, headings=wording.headings(model), overview=overview, evidence=evidence
     )
-    if trends.is_a_series(localities):
+    if trends.is_a_series(localities[table["prediction"].notna()]):
         prediction.write = partial(_write_with_figure, prediction)
     return prediction
 

@@ -19,8 +19,11 @@ def draw_estimates(
 ) -> Iterator[Plate]:
     """Draw the cores or the trend, if there is one, and then the estimates by length of list."""
     table = localities.join(estimates.drop(columns=localities.columns, errors="ignore"))
+    table = table.dropna(subset="prediction")
+    if table.empty:
+        return
     is_core = table["core"].notna().any()
-    if trends.is_a_series(localities):
+    if trends.is_a_series(table):
         yield _cores(table, label, depth_label) if is_core else _trend(table, label)
     if not is_core:
         yield _by_length(table, label)
@@ -84,7 +87,6 @@ def _trend(table: pd.DataFrame, label: str) -> Plate:
 
 def _by_length(table: pd.DataFrame, label: str) -> Plate:
     figure, ax = new_figure(size_in=(7, 3.4))
-    table = table.dropna(subset="prediction")
     _dots(ax, table["taxa_used"], table["prediction"], table, BLUE)
     means = table.groupby(np.log2(table["taxa_used"]) // 0.5)[["taxa_used", "prediction"]].mean()
     line = ax.plot(means["taxa_used"], means["prediction"], color=ORANGE, label="Mean")

@@ -230,8 +230,10 @@ def summary(data: Data, result: Result) -> Summary:
     fossils = result.tables.get("fossil_localities", pd.DataFrame(columns=["prediction"]))
     estimates = fossils["prediction"].dropna()
     if estimates.empty:
+        low, high = _rounded(modern.y.min()), _rounded(modern.y.max())
         finding = (
-            f"The model covers {_rounded(modern.y.min())} to {_rounded(modern.y.max())}{units}."
+            f"The taxa explain {max(metrics['r2_full_lists'], 0):.0%} of the variance in {name} at "
+            f"held-out sites, over a range from {low} to {high}{units}."
         )
         return Summary(question, finding, "observed_predicted", performance, caveat)
     low, middle, high = map(_rounded, estimates.quantile([0.1, 0.5, 0.9]))
@@ -246,7 +248,7 @@ def summary(data: Data, result: Result) -> Summary:
             f"{len(doubtful):,} of the {len(fossils):,} estimates are not ok. Most often, {reason}."
         )
     figure = "core" if fossils["core"].notna().any() else "trend"
-    if not is_a_series(fossils):
+    if not is_a_series(fossils.loc[estimates.index]):
         figure = "observed_predicted"
     return Summary(question, finding, figure, performance, caveat)
 
