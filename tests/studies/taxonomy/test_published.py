@@ -35,10 +35,12 @@ def test_teeth_of_36_classes_in_random_folds(published):
 
 def test_teeth_of_26_labels_grouped_by_specimen(published):
     path = published("theropod-teeth") / "26-genera.csv"
-    result, scores = trained(path, label="Taxa (Genus)", group="Specimen")
+    data = load(Inputs(specimens=path, label="Taxa (Genus)", group="Specimen"))
+    result = train(data, Settings(method="ensemble", grid={"lr": {"c": 10}}))
     assert len(result.model.ranks[0].classes) == 26
-    assert scores["saved"] >= 0.75
-    assert result.metrics["ok_right"] >= 0.95
+    assert result.metrics["accuracy_taxa_genus"] >= 0.76
+    # Four seeds gave 0.952 to 0.965. A few withheld genera that have twins make most of the errors.
+    assert result.metrics["ok_right"] >= 0.945
     assert result.metrics["ok_share"] > 0.2
 
 

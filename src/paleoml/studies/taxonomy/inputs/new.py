@@ -61,7 +61,7 @@ def read_new(
     absent = [column for column in wanted if column not in found]
     lacks = f" It lacks {listed(absent)}." if absent else ""
     account.record(
-        f"{table.name}: {len(table.rows):,} rows, with {len(found):,} of the model's "
+        f"{table.name}: {len(table.rows):,} to name, with {len(found):,} of the model's "
         f"{len(wanted):,} traits.{lacks}"
     )
     context_columns = [table.find(each.column) for each in within]
