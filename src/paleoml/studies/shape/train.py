@@ -33,6 +33,8 @@ from paleoml.studies.shape.search import Choices, compare_methods, damaged_cases
 POSTERIOR_DRAWS = 2000
 _DAMAGED_COPIES = 400
 _MISFIT_MARGIN = 1.1
+# With fewer individuals, half of the simulated breaks are too few to set a threshold by.
+_ENOUGH_TO_PART_HALVES = 100
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
 
     damaged = damaged_cases(problem, fitted.space, fitted.damaged)
     cases = Cases.join([whole_cases(choices, saved, fitted.space), *damaged])
-    trust, correlation = Trust.fit(cases, settings, BAND_EDGES), cases.correlation()
+    edges = _band_edges(problem.units)
+    trust, correlation = Trust.fit(cases, settings, edges), cases.correlation()
     promise = measure_promise(trust, cases, [classes], settings)
     is_grouped = len(set(problem.units)) < len(truth)
     pooled = cases.pooled(correlation) if is_grouped else cases
@@ -80,9 +83,9 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         examiner=fitted.examiner,
         space=fitted.space,
         trust=trust,
-        pooled_trust=Trust.fit(pooled, settings, BAND_EDGES) if is_grouped else trust,
+        pooled_trust=Trust.fit(pooled, settings, edges) if is_grouped else trust,
         correlation=correlation,
-        usual_remoteness=_usual_remoteness(cases),
+        usual_remoteness=_usual_remoteness(cases, edges),
     )
 
     tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
@@ -220,8 +223,14 @@ def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _
     )
 
 
-def _usual_remoteness(cases: Cases) -> list[np.ndarray]:
+def _band_edges(units: np.ndarray) -> tuple[float, ...]:
+    """The bands of preservation within each of which the promise of ``ok`` is kept."""
+    scraps, _, whole = BAND_EDGES
+    return BAND_EDGES if len(set(units)) >= _ENOUGH_TO_PART_HALVES else (scraps, whole)
+
+
+def _usual_remoteness(cases: Cases, edges: tuple[float, ...]) -> list[np.ndarray]:
     """By band, how far held-out references lay from their own class, where they were given it."""
     is_right = (cases.withheld < 0) & (cases.evidence.best == cases.truth)[:, 0]
-    bands, remoteness = np.digitize(cases.evidence.preserved, BAND_EDGES), cases.evidence.novelty[0]
-    return [np.sort(remoteness[is_right & (bands == at), 0]) for at in range(len(BAND_EDGES) + 1)]
+    bands, remoteness = np.digitize(cases.evidence.preserved, edges), cases.evidence.novelty[0]
+    return [np.sort(remoteness[is_right & (bands == at), 0]) for at in range(len(edges) + 1)]

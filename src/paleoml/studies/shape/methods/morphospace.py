@@ -14,7 +14,7 @@ from paleoml.studies.shape.methods.procrustes import SIZE_WEIGHT
 
 #: A specimen with this much preserved is whole. Real whole bones measure 0.99 or so.
 WHOLE = 0.95
-#: The promise of ``ok`` is kept apart for scraps, halves, most of a bone, and whole bones.
+#: What parts scraps, halves, most of a bone, and whole bones.
 BAND_EDGES = (0.33, 0.65, WHOLE)
 N_SIGNS = 4
 _TINY = 1e-9
