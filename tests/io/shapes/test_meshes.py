@@ -77,6 +77,7 @@ SOUND = {
     + lines(counted(WITH_QUAD), end=" 0.5 0.5 0.5"),
     "plain.ply": ascii_ply(),
     "windows.PLY": "\ufeff" + ascii_ply().replace("\n", "\r\n") + "\r\n",
+    "old-mac.ply": ascii_ply().replace("\n", "\r"),
     "latin.ply": ascii_ply().encode("latin-1"),
     "quad.ply": ascii_ply(WITH_QUAD),
     "coloured.ply": ply_header(TRIANGLES, more="property uchar red\n")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 _HEADER_BYTES = 100_000
-_HEADER_END = re.compile(rb"^end_header[ \t]*\r?\n", re.MULTILINE)
+_HEADER_END = re.compile(rb"[\r\n]end_header[ \t]*(\r\n|\n|\r)")
 _TYPES = {
     **{"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I"},
     **{"int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I"},

@@ -70,7 +70,7 @@ def load(inputs: Inputs) -> Collection:
         find_study("shape").require_installed()
         files = find_meshes(inputs.meshes)
         table, rows, group = _rows(inputs, inputs.meshes, folder_fields(files))
-        account.record(f"{inputs.meshes.name}: {len(files):,} meshes. {_tally(rows, inputs)}")
+        account.record(f"{inputs.meshes.name}: of {len(files):,} meshes, {_tally(rows, inputs)}")
         return Collection(inputs, inputs.meshes, table, rows, group, files=files)
 
     assert inputs.landmarks
@@ -86,7 +86,7 @@ def load(inputs: Inputs) -> Collection:
     scheme, left_out = find_scheme(landmarks, labels, inputs) if labels else (None, [])
     rows = rows[~rows["specimen"].isin(left_out)]
     landmarks = {name: each for name, each in landmarks.items() if name not in left_out}
-    account.record(f"{inputs.landmarks.name}: {len(found):,} specimens. {_tally(rows, inputs)}")
+    account.record(f"{inputs.landmarks.name}: of {len(found):,} specimens, {_tally(rows, inputs)}")
     return Collection(inputs, inputs.landmarks, table, rows, group, {}, landmarks, scheme)
 
 
