@@ -109,7 +109,7 @@ def test_new_bones_are_identified_from_the_bundle_alone(bundle, folder, tmp_path
         table = paleoml.predict(tmp_path / "bundle", folder / "new").table
     finally:
         (folder / "away").rename(folder / "meshes")
-    assert list(table) == [*bundle.manifest.prediction_columns, "model"]
+    assert list(table) == list(bundle.manifest.prediction_columns)
     known = table.set_index("id").loc[[f"{name}.ply" for name in simulated.SPECIES]]
     assert known["prediction"].tolist() == list(simulated.SPECIES)
     assert all(f"({row.prediction})" in row.nearest for row in known.itertuples())
