@@ -155,5 +155,5 @@ def test_the_ui_opens_on_the_runs_and_their_scores(project, background, free_por
     browser_page.route(lambda address: not address.startswith(local), lambda route: route.abort())
     browser_page.goto(local + page, timeout=120_000)
     browser_page.get_by_role("link", name="tiny", exact=True).wait_for(timeout=120_000)
-    browser_page.get_by_role("columnheader", name="score_sd").wait_for(timeout=30_000)
+    browser_page.get_by_role("columnheader", name="score_sd").first.wait_for(timeout=30_000)
     assert "first trace" not in browser_page.inner_text("body")
