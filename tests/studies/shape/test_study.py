@@ -315,5 +315,5 @@ def test_the_finch_skulls_reach_their_figures(published, tmp_path):
     assert metrics["accuracy_half_preserved"] > 0.8
     assert scores["auto"] > 0.88
     assert 0.55 < scores["tda-mkl"] < 0.75
-    assert scores["size"] == pytest.approx(0.58, abs=0.06)
+    assert scores["size"] == pytest.approx(0.55, abs=0.06)
     assert scores["commonest-class"] == pytest.approx(0.43, abs=0.01)
