@@ -108,7 +108,7 @@ def test_codes_are_judged_against_the_other_values(column_of):
     with account.reading() as lines:
         values = column_of("x", "14,5", "-999,0", -99, 9999, 32).numbers("x")
     np.testing.assert_array_equal(values, [14.5, np.nan, np.nan, np.nan, 32])
-    assert lines == ["t.tsv: in x, -999, -99, 9999 was read as a code for a missing value."]
+    assert lines == ["t.tsv: in x, -999, -99, 9999 were read as codes for a missing value."]
     for real in ([-999, -2400, -130], [9999, 8200, 120], [99, 0, 3, 1, 0, 12], [-9.9, -3, 20]):
         assert missing.find_codes(np.array(real, dtype=float)) == []
     degrees = column_of("lon", -99, 10, -999).degrees("lon", "lon")

@@ -62,6 +62,25 @@ def test_a_wide_table_without_ids_is_paired_with_the_sites_by_row(simulated, fil
     )
 
 
+def test_counted_samples_are_pooled_where_the_target_is_by_site(simulated, files):
+    found = files.read("occurrences").assign(count=2)
+    files.write("occurrences", pd.concat([found.assign(sample=trap) for trap in ("a", "b")]))
+    assert_same(files.load().modern, simulated.load().modern)
+
+
+def test_site_names_match_as_they_do_within_a_file(simulated, files):
+    sites = files.read("sites")
+    files.write("sites", sites.assign(site=sites["site"].str.replace(" ", "_") + "."))
+    assert_same(files.load().modern, simulated.load().modern)
+
+
+def test_ids_and_geological_ages_are_no_traits(simulated, files):
+    traits = files.read("traits")
+    rows = np.arange(len(traits))
+    files.write("traits", traits.assign(SIDNUM=20_000 + 3 * rows[::-1], MaxAge_Ma=rows % 7 / 2))
+    assert_same(files.load().modern, simulated.load().modern)
+
+
 def test_species_traits_roll_up_to_genera(simulated, files):
     traits = files.read("traits")
     species = [
@@ -209,7 +228,7 @@ def test_rows_of_traits_that_name_no_taxon_are_left_out(simulated, files):
     unnamed = traits[:3].assign(taxon=["indet. indet.", "indet. indet.", "gen. sp."])
     files.write("traits", pd.concat([traits, unnamed]))
     assert_same(files.load().modern, simulated.load().modern)
-    assert "row 142, 143, 144 names no taxon" in files.account()
+    assert "rows 142, 143, 144, where no taxon is named" in files.account()
 
 
 def test_positions_in_degrees_and_minutes_are_read(files):

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from paleoml.errors import PaleomlError, listed
+from paleoml.errors import PaleomlError
 from paleoml.io.occurrences.columns import refuse_cells
 from paleoml.io.tables.reader import Table
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.tables.sheets import column_key
 from paleoml.io.values.missing import MISSING_NUMBER
 from paleoml.io.values.names import DOUBTFUL, VERY_DOUBTFUL, looks_latin
@@ -50,8 +51,12 @@ def read_cells(table: Table, column: str) -> Cells:
         numbers = pd.Series(cells.categories[unread]).str.removesuffix("%").str.strip()
         values[unread] = table.parse_numbers(numbers, column).to_numpy()
     values[np.isinf(values)] = np.nan
-    if (negative := values < -1).any():
-        values[negative] = table.without_codes(pd.Series(values), column).fillna(0)[negative]
+    # 99 and 999 are ordinary counts.
+    if (odd := (values < -1) | (values == 9999) | (values == 99999)).any():
+        numbers = pd.Series(values)
+        values[odd] = table.without_codes(numbers.replace({99: 98, 999: 998}), column).fillna(0)[
+            odd
+        ]
     positions = np.flatnonzero((values != 0)[cells.codes]).astype(np.int32)
     codes = cells.codes[positions]
     certainty = np.array([_DOUBTS.get(text, 1.0) for text in texts], dtype=np.float32)
@@ -97,7 +102,7 @@ def judge_values(file: str, records: pd.DataFrame, stated: str) -> Values:
     has_slips = large.mean() < 0.01 and fractional.any() and (values == 1).mean() > 0.05
     if large.any() and (has_slips or stated == "certainties"):
         raise PaleomlError(
-            f"{file}, row {listed(records['row'][large].unique())}: a value is "
+            f"{file}, {named_rows(records['row'][large].unique())}: a value is "
             f"{values[large].iloc[0]:g}, where the others are certainties from 0 to 1. Correct "
             "it, or give --values abundances."
         )

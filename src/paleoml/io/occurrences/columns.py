@@ -10,8 +10,9 @@ import pandas as pd
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.tables.reader import Table
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.tables.sheets import column_key
-from paleoml.io.values import ages
+from paleoml.io.values import ages, coordinates
 from paleoml.io.values.names import looks_latin
 
 _USUAL_NAMES = {
@@ -57,6 +58,9 @@ TAXON_ROLES = {
     "qualifier",
 }
 
+# Neotoma's groups for spikes, sample sizes and charcoal.
+LABORATORY = ("labo", "char", "laboratory analyses", "laboratory", "charcoal")
+
 # The Paleobiology Database's compact vocabulary.
 _COMPACT = {"site": "cid", "name": "cnm", "taxon": "tna", "original": "idn", "rank": "rnk"}
 _COMPACT |= {"genus": "gnl", "family": "fml", "order": "odl", "max_age": "eag", "min_age": "lag"}
@@ -71,8 +75,11 @@ _AGE_ENDS = {
     "min_age": "min|minimum|younger|youngest|late",
     "age": "|mid|middle|midpoint|mean|median|best",
 }
+# "Lower" is older in a section and younger in a range of numbers, so the values decide.
+_AGE_BOUNDS = {"bound": "(from|to|start|end|lower|upper|top|base|bottom)(bound|limit)?"}
 _AGE_WORDS = re.compile(
-    r"ages?|cal|calibrated|calendar|14c|c14|radiocarbon|model+ed|est|estimated|in|of|ago"
+    r"[aâ]ges?|cal|calibrated|calendar|14c|c14|radiocarbon|model(l?ed)?|est|estimated|in|of|ago"
+    r"|time|date|alter|edad|età|idade"
     r"|[kmg]?(?:a|y|ya|yrs?|years?)|bp|b2k|bce?|ce|ad|millions?|thousands?"
 )
 
@@ -103,8 +110,13 @@ def find_roles(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
         for role, names in ROLES.items()
     }
     for column in table.columns:
-        if (role := age_role(column)) and not roles[role]:
+        if (role := age_role(column) or coordinates.header_axis(column)) and not roles[role]:
             roles[role] = column
+    bounds = [column for column in table.columns if age_role(column, _AGE_BOUNDS)]
+    if len(bounds) == 2 and not any(roles[role] for role in AGE_ROLES):
+        roles["min_age"], roles["max_age"] = sorted(
+            bounds, key=lambda column: table.ages_ma(column, assumed="yr", strict=False).mean()
+        )
     if roles["max_age"] and roles["min_age"]:
         roles["age"] = None
     roles["taxon"] = roles["taxon"] or roles["original"]
@@ -117,7 +129,7 @@ def find_roles(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def age_role(header: str) -> str:
+def age_role(header: str, ends: Mapping[str, str] = _AGE_ENDS) -> str:
     """Tell whether a header is that of an age, in whatever unit, and of which end of a range.
 
     >>> [age_role(one) for one in ("Age.cal.BP", "ageOlder", "min_ka", "kyr BP", "age_error")]
@@ -125,12 +137,14 @@ def age_role(header: str) -> str:
     """
     bare = re.sub(r"[(\[](?!m(?:ax|in)).*[)\]]", "", header, flags=re.IGNORECASE)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^age)", " ", bare).lower()
-    words = re.findall(r"[^\W_]+", spaced)
+    words = re.findall(r"[^\W_]+", spaced.replace("b.p", "bp"))
     is_named = "age" in words or (len(words) > 1 and bool(ages.parse_unit(bare)))
+    # "Time (years)" may be a duration, and "Date (AD)" the year of collection.
+    is_named |= bare != header and (ages.parse_unit(header) in ("ka", "Ma") or "BP" in header)
     if not is_named and column_key(bare) not in ("ma", "ka", "kyr", "myr", "kya", "mya", "calbp"):
         return ""
     rest = "".join(word for word in words if not _is_age_word(word))
-    return next((role for role, end in _AGE_ENDS.items() if re.fullmatch(end, rest)), "")
+    return next((role for role, end in ends.items() if re.fullmatch(end, rest)), "")
 
 
 def _is_age_word(word: str) -> bool:
@@ -155,6 +169,6 @@ def refuse_cells(table: Table, column: str, bad: np.ndarray, problem: str) -> No
     if bad.any():
         cells = table.texts[column][bad]
         raise PaleomlError(
-            f"{table.name}, {'rows' if len(cells) > 1 else 'row'} {listed(cells.index)}: "
+            f"{table.name}, {named_rows(cells.index)}: "
             f"{column} is {listed(map(repr, cells.unique()), 3)}, which {problem}"
         )

@@ -26,6 +26,8 @@ _MOST_PARTS = 300
 # Fewer rows than this can fit a pattern by chance.
 _FEWEST_ROWS = 4
 _FILLED = 0.9
+# No taxon is, in its poorest sample, this many times as common as any other in its richest.
+_VAST = 20
 
 
 def find_descriptors(
@@ -42,7 +44,14 @@ def find_descriptors(
     """
     found: dict[int, str] = {}
     step = matrix.shape[0] // _SAMPLED_ROWS + 1
-    for test in (_by_header, _text_or_ids, _sums, _unlike_the_rest, _outside_the_total):
+    for test in (
+        _by_header,
+        _text_or_ids,
+        _sums,
+        _unlike_the_rest,
+        _not_counted,
+        _outside_the_total,
+    ):
         left = [at for at in range(len(headers)) if at not in found]
         some = matrix[:, left] if found else matrix
         if test in (_sums, _outside_the_total):
@@ -174,6 +183,34 @@ def _unlike_the_rest(headers: list[str], matrix: sparse.csc_array) -> Iterator[t
                 np.median(values) for n, values in enumerate(columns) if n != at and len(values)
             )
             if columns[at].min() > 2 * max(others, default=np.inf) and not _is_open(headers[at]):
+                yield at, "a measurement"
+
+
+def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple[int, str]]:
+    """Among counts or presences, find filled columns that no counting gives, whatever the name."""
+    columns = {at: values for at, values in enumerate(_columns(matrix)) if len(values)}
+    # Broken pollen grains and valves are counted in halves, thirds and quarters.
+    counted = {
+        at
+        for at, one in columns.items()
+        if np.mean(np.abs(12 * one - np.round(12 * one)) > 0.041) < 0.3
+    }
+    whole = {at for at, values in columns.items() if not (values % 1).any()}
+    ticked = {at for at, values in columns.items() if (values == 1).all()}
+    if matrix.shape[0] < 2 * _FEWEST_ROWS or len(whole) < max(_FEWEST_ROWS, 0.6 * len(columns)):
+        return
+    if np.isclose(matrix.sum(axis=1), 100, rtol=ROUNDING).mean() > _FILLED:
+        return
+    highest = np.nan_to_num(matrix.max(axis=0).toarray().ravel())
+    for at in np.flatnonzero(_is_filled(matrix)).tolist():
+        values, name = columns[at], parse_name(headers[at])
+        is_constant = len(values) == matrix.shape[0] and np.ptp(values) == 0
+        if is_constant and len(ticked) < len(columns) / 2:
+            yield at, "the same in every row"
+        elif name.rank in ("genus", "informal") and not _is_open(headers[at]):
+            is_unticked = len(ticked) >= 0.75 * len(columns) and values.min() > 1
+            is_vast = values.min() > _VAST * max(np.delete(highest, at).max(), 50)
+            if at not in counted or is_unticked or is_vast:
                 yield at, "a measurement"
 
 

@@ -10,7 +10,12 @@ from paleoml.io.occurrences.listing import Listing
 from paleoml.io.occurrences.long import list_long
 from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.sites import id_column
-from paleoml.io.occurrences.wide import list_sites_in_rows, list_taxa_in_rows, site_columns
+from paleoml.io.occurrences.wide import (
+    describes_sites,
+    list_sites_in_rows,
+    list_taxa_in_rows,
+    site_columns,
+)
 from paleoml.io.tables.reader import Table
 from paleoml.io.tables.sheets import column_key
 from paleoml.io.values.names import match_names
@@ -40,6 +45,11 @@ def list_records(
     if options.layout == "auto":
         _refuse_unfamiliar_long_table(table, roles)
     first = id_column(table, roles) or table.columns[0]
+    # Tilia puts each taxon's code before its name.
+    if "name" in roles and not {"site", "lon"} & set(roles):
+        labels = {one: _row_labels(table, one) for one in (first, roles["name"])}
+        if latin_share(labels[roles["name"]]) >= max(_NAMES_TAXA, latin_share(labels[first])):
+            first = roles["name"]
     if options.layout == "taxa-in-rows" or (
         options.layout == "auto" and _names_taxa(table, roles, first, known)
     ):
@@ -60,11 +70,15 @@ def _has_site_columns(
     return len(numeric) > max(1, len(others) / 2)
 
 
+def _row_labels(table: Table, column: str) -> list[str]:
+    return [label for label in table.text(column).dropna() if not describes_sites(label)]
+
+
 def _names_taxa(table: Table, roles: Mapping[str, str], first: str, known: Collection[str]) -> bool:
     """Tell whether the labels of a matrix's rows, and not its headers, are the taxa."""
     if {"site", "lon"} & set(roles) or column_key(first) in _PLACE_WORDS:
         return False
-    labels = table.text(first).dropna().tolist()
+    labels = _row_labels(table, first)
     headers = [column for column in table.columns if column not in (first, *roles.values())]
     n_rows, n_columns = (sum(map(bool, match_names(one, known))) for one in (labels, headers))
     if n_rows != n_columns:

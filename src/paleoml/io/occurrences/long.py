@@ -16,6 +16,7 @@ from paleoml.io.occurrences.cells import (
     refuse_unread,
 )
 from paleoml.io.occurrences.columns import (
+    LABORATORY,
     TAXON_ROLES,
     find_database,
     is_constant_within,
@@ -27,10 +28,10 @@ from paleoml.io.occurrences.places import read_places
 from paleoml.io.occurrences.sites import samples_of_records
 from paleoml.io.occurrences.taxa import identify
 from paleoml.io.tables.reader import Table
+from paleoml.io.values.missing import MISSING_NUMBER
 from paleoml.io.values.names import parse_name
 
-# Neotoma's groups for spikes, sample sizes and charcoal.
-_LABORATORY = ("labo", "char", "laboratory analyses", "laboratory", "charcoal")
+_NOT_FOUND = ("0", "-", "–", "absent", "no", "none", "barren", "not found", "not present")
 _COUNT_HEADER = re.compile(r"abund|count(?![ry])|percent|pct|%|nisp|proportion", re.IGNORECASE)
 
 
@@ -64,7 +65,7 @@ def _without_laboratory_rows(
     table: Table, codes: np.ndarray, identifications: pd.DataFrame
 ) -> tuple[np.ndarray, pd.DataFrame]:
     column = table.find("ecologicalgroup", "taxongroup")
-    is_other = table.text(column).str.casefold().isin(_LABORATORY) if column else None
+    is_other = table.text(column).str.casefold().isin(LABORATORY) if column else None
     if is_other is None or not is_other.any():
         return codes, identifications
     names = identifications["written"].to_numpy()[np.unique(codes[is_other])]
@@ -87,14 +88,26 @@ def _with_values(
         cells = read_cells(table, roles[role])
         if role == "presence" and len(cells.values) and np.isnan(cells.values).all():
             continue
+        if role == "abundance" and _holds_classes(table, roles[role]):
+            absent |= table.text(roles[role]).str.casefold().isin(_NOT_FOUND).to_numpy()
+            continue
         refuse_unread(table, roles[role], cells.positions, cells.values)
-        column = np.where(table.text(roles[role]).isna(), np.nan, 0.0)
+        column = np.where(_is_unknown(table, roles[role]), np.nan, 0.0)
         column[cells.positions] = cells.values
         certainty[cells.positions] *= cells.certainty
         absent |= column == 0
         if role == "presence" and (column > 0).any() and not (column == 0).any():
             # Where presences are ticked and nothing else is written, a blank is an absence.
             absent |= np.isnan(column) & (np.nanmax(column) <= 1)
+        if role == "abundance" and (uncounted := np.isnan(column)).any():
+            is_used = stated == "abundances" or uncounted.mean() <= 0.5
+            outcome = "each counts as 1" if is_used else "all were read as presences"
+            account.record(
+                f"{table.name}: {uncounted.sum():,} of {len(column):,} records have no "
+                f"{roles[role]}, so {outcome}{'' if is_used else ' (see --values)'}."
+            )
+            if not is_used:
+                continue
         given[role] = np.nan_to_num(column, nan=1.0)
     if "certainty" in given:
         problem = "is above 1. Give certainties from 0 to 1."
@@ -108,6 +121,23 @@ def _with_values(
     if values == "presences" and (given.get("certainty", certainty[:0]) < 1).any():
         values = "certainties"
     return with_values(records, values), values
+
+
+def _holds_classes(table: Table, column: str) -> bool:
+    """Tell whether abundances are words, such as rare and common, which say only "present"."""
+    words = table.text(column).dropna()
+    words = words[~words.str.casefold().isin(_NOT_FOUND)].drop_duplicates()
+    if words.str.contains(r"\d").any() or not np.isnan(read_cells(table, column).values).any():
+        return False
+    account.record(f"{table.name}: in {column}, {listed(words)} were read as presences.")
+    return True
+
+
+def _is_unknown(table: Table, column: str) -> pd.Series:
+    """Mark blanks, ``n.d.`` and codes such as -999, which are no zeros. A dash is one."""
+    texts = table.text(column).str.casefold()
+    is_word = texts.isin(MISSING_NUMBER) & texts.str.contains("[a-z]") & (texts != "none")
+    return texts.isna() | is_word | texts.str.match(r"[-−][1-9]|9999+$")
 
 
 def _unfamiliar_counts(table: Table, unused: list[str], records: pd.DataFrame) -> dict[str, str]:

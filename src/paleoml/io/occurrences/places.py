@@ -16,6 +16,8 @@ PLACE = ["lon", "lat", "max_age", "min_age", "depth"]
 
 # Hardly any assemblage is older than the Ediacaran, which began 635 million years ago.
 _OLDEST_LIKELY_MA = 635
+_NUMERIC = rf"(?:{ages.ABOUT}|[-−+<>])?[.,]?\d"
+_RANGE = rf"^(?:{ages.ABOUT})?(\d[\d.,]*) ?(?:[-–]|to) ?(\d[\d.,]*)"
 # Other columns that may name intervals, the narrowest first.
 _INTERVAL_HEADERS = (
     *("stage", "ics_stage", "geological_age", "time_interval", "subepoch", "epoch", "series"),
@@ -41,7 +43,10 @@ def read_places(
     named = _named_ages(table, roles)
     if dated and (unit := _unstated_unit(table, dated, places["depth"], age_unit, need_ages)):
         for role, column in dated.items():
-            places[role] = _without_names(table, column).ages_ma(column, assumed=unit).round(12)
+            ends = _age_ends(_without_names(table, column), column, unit).round(12)
+            places[role] = ends.min(axis=1) if role == "min_age" else ends.max(axis=1)
+            if role == "age" and not {"max_age", "min_age"} & set(dated):
+                places["max_age"], places["min_age"] = ends.max(axis=1), ends.min(axis=1)
     oldest, youngest, middle = places["max_age"], places["min_age"], places.pop("age")
     places["max_age"] = oldest.fillna(middle.where(youngest.isna(), youngest))
     places["min_age"] = youngest.fillna(middle.where(oldest.isna(), oldest))
@@ -54,6 +59,16 @@ def read_places(
         places["age_as_written"] = places["age_as_written"].fillna(table.text(column)[undated])
         _record_intervals(table, column, undated, spans, column in roles.values())
     return places
+
+
+def _age_ends(table: Table, column: str, unit: str, strict: bool = True) -> pd.DataFrame:
+    """Read ages in Ma: one column of them, or two if some cells give a range, as ``5.3-4.1 Ma``."""
+    sides = [table]
+    if table.encoded(column).categories.str.match(_RANGE).any():
+        texts = table.texts[column].astype("str")
+        ends = (texts.str.replace(_RANGE, end, regex=True) for end in (r"\1", r"\2"))
+        sides = [table.with_texts(end.to_frame()) for end in ends]
+    return pd.concat([side.ages_ma(column, assumed=unit, strict=strict) for side in sides], axis=1)
 
 
 def _named_ages(table: Table, roles: Mapping[str, str]) -> list[tuple[str, pd.DataFrame]]:
@@ -100,7 +115,7 @@ def _record_intervals(
             f"intervals in {column}, by the ICS chart of 2024."
         )
     unknown = table.text(column)[undated & ~is_known]
-    unknown = unknown[~unknown.str.match(r"[-+]?\d")]
+    unknown = unknown[~unknown.str.match(_NUMERIC)]
     if len(unknown) and (is_role or is_known.any()):
         account.record(
             f"{table.name}: in {column}, the ICS chart has no {listed(unknown.unique(), 4)}, so "
@@ -118,7 +133,7 @@ def _depths(table: Table, column: str) -> pd.Series:
 def _holds_ages(table: Table, column: str | None) -> bool:
     if column is None:
         return False
-    return bool(table.encoded(column).categories.str.match(r"[-−+~<>]?[.,]?\d").any())
+    return bool(table.encoded(column).categories.str.match(_NUMERIC).any())
 
 
 def _unstated_unit(
@@ -132,9 +147,16 @@ def _unstated_unit(
     stated = set(units.values()) - {""}
     if column := table.find("agetype", "age_unit", "age_units"):
         stated |= set(map(ages.parse_unit, table.text(column).dropna().unique())) - {""}
+    elif column := table.find("unit", "units"):
+        # Such a column may as well name beds, as A and B do.
+        found = {len(text) > 1 and ages.parse_unit(text) for text in table.text(column).dropna()}
+        stated |= set(map(str, found)) if all(found) else set()
     if len(stated) == 1:
         return stated.pop()
-    oldest = max(table.numbers(column, strict=False).max() for column in unstated)
+    # Read as years, no age is too great, and a million times it is the number as written.
+    with account.reading(account.stated_encoding()):
+        ends = [_age_ends(_without_names(table, one), one, "yr", strict=False) for one in unstated]
+    oldest = round(1e6 * pd.concat(ends, axis=1).max(axis=None), 6)
     is_core = "age" in dated and depths.nunique() > 1
     if not (stated or is_core or oldest > _OLDEST_LIKELY_MA):
         if "age" in dated:

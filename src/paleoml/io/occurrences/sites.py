@@ -12,6 +12,7 @@ from paleoml.io.occurrences.cells import holds_ids
 from paleoml.io.occurrences.columns import find_roles, is_constant_within
 from paleoml.io.occurrences.places import read_places
 from paleoml.io.tables.reader import Table
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.values.missing import MISSING_NAME
 from paleoml.io.values.spelling import spelling_key
 
@@ -72,8 +73,8 @@ def samples_by_row(
     localities = _localities(table, column, places, fill=bool(labels.notna().all()))
     if (unnamed := localities.isna()).any():
         account.record(
-            f"{table.name}: row {listed(places.index[unnamed])} names no site, so it is called "
-            "by its number."
+            f"{table.name}: no site is named in {named_rows(places.index[unnamed])}, so the row's "
+            "number is its name."
         )
     ids = localities.fillna("row " + places.index.to_series().astype("str"))
     repeated = ids.duplicated(keep=False)
@@ -111,7 +112,7 @@ def samples_of_records(
     if (lost := ids.isna()).any():
         account.record(
             f"{table.name}: {lost.sum():,} of {len(ids):,} rows have no site, and were left out "
-            f"(row {listed(places.index[lost])})."
+            f"({named_rows(places.index[lost])})."
         )
     written = table.text(column) if column else localities
     return pd.DataFrame({"site": as_sites(ids), "locality": localities.fillna(written)})
@@ -177,13 +178,19 @@ def _split_namesakes(
         if places["max_age"].isna().all():
             by_age = _groups([sample, places["age_as_written"]])
         sample = _where_assemblages(sample, by_age)
+        # Layers and counted samples are assemblages too, though they give no depth or age.
+        layer = None if database else table.find("layer", "level", "stratum", "horizon", "bed")
+        if layer := layer or (roles.get("sample") if "abundance" in roles else None):
+            finer = _where_assemblages(sample, _groups([sample, table.text(layer)]))
+            labels = labels.mask(finer.groupby(sample).transform("nunique") > 1, table.text(layer))
+            sample = finer
     is_split = (sample.groupby(site).transform("nunique") > 1) & names.notna()
     if not is_split.any():
         return names
     labelled = (sample.groupby(place).transform("nunique") > 1) & labels.notna()
     ids = names.mask(labelled, names + " (" + labels + ")").groupby(sample, sort=False).first()
     n_samples = sample[is_split].nunique()
-    _record_split(table, names[is_split], n_samples, "different depths, ages or positions")
+    _record_split(table, names[is_split], n_samples, "different depths, layers, ages or positions")
     return sample.map(_distinct(ids.dropna())).astype("str")
 
 

@@ -10,7 +10,14 @@ from scipy import sparse
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.occurrences.cells import judge_values, read_cells, refuse_unread
-from paleoml.io.occurrences.columns import HIGHER_RANKS, ROLES, TAXON_ROLES, age_role, find_roles
+from paleoml.io.occurrences.columns import (
+    HIGHER_RANKS,
+    LABORATORY,
+    ROLES,
+    TAXON_ROLES,
+    age_role,
+    find_roles,
+)
 from paleoml.io.occurrences.descriptors import find_descriptors, is_sum_of
 from paleoml.io.occurrences.listing import Listing, with_values
 from paleoml.io.occurrences.options import ReadingOptions
@@ -19,7 +26,8 @@ from paleoml.io.occurrences.sites import id_column, samples_by_row
 from paleoml.io.occurrences.taxa import identify
 from paleoml.io.tables.reader import Table
 from paleoml.io.tables.sheets import column_key
-from paleoml.io.values.names import parse_name, typed_key
+from paleoml.io.values import units
+from paleoml.io.values.names import looks_latin, parse_name, typed_key
 
 _SITE_ROLES = ("site", "sample", "name", "lon", "lat", "depth", "max_age", "min_age", "age")
 _SITE_KEYS = {column_key(name) for role in _SITE_ROLES for name in ROLES[role]}
@@ -38,7 +46,7 @@ def list_sites_in_rows(
     sure = {typed_key(name) for name in (*known, *options.as_taxon)}
     ids = id_column(table, roles, [one for one in table.columns[:2] if typed_key(one) in sure])
     described = {header for header in roles.values() if header.lower() != "n"} | {*ignore, ids}
-    headers = [one for one in table.columns if one not in described and not _describes_sites(one)]
+    headers = [one for one in table.columns if one not in described and not describes_sites(one)]
     cells = _filled_cells(table, headers)
     total_row = _total_row(table, ids, cells, len(headers))
     if total_row is not None:
@@ -84,14 +92,20 @@ def list_taxa_in_rows(
     """List a table with a row for each taxon and a column for each sample."""
     codes, identifications = identify(table, roles)
     labels = identifications["written"].to_numpy()[codes]
-    about_sites = np.array([_describes_sites(label) for label in labels], dtype=bool)
+    about_sites = np.array([describes_sites(label) for label in labels], dtype=bool)
+    # Tilia starts the code of each row that is no taxon with #.
+    about_sites |= table.texts.iloc[:, 0].astype("str").str.match(r"#[A-Za-z]").to_numpy()
     headers = site_columns(table, roles, ignore, ~about_sites)
+    about_sites |= _holds_no_counts(table, headers, labels)
     cells = _filled_cells(table, headers)
     cells = cells[~about_sites[cells["position"]]]
     by_site = _as_matrix(cells, "position", "column", (len(labels), len(headers)))
-    if len(headers) > 2 and _is_total(by_site.T.tocsr(), len(headers) - 1, headers[-1]):
-        account.record(f"{table.name}: left out the column {headers.pop()} (totals).")
-        cells, by_site = cells[cells["column"] < len(headers)], by_site[:, :-1]
+    for at in (len(headers) - 1, 0):
+        if len(headers) > 2 and _is_total(by_site.T.tocsr(), at, headers[at]):
+            account.record(f"{table.name}: left out the column {headers[at]} (totals).")
+            return list_taxa_in_rows(
+                table, roles, [*ignore, headers[at]], known, options, need_ages
+            )
     sure = {typed_key(name) for name in (*known, *options.as_taxon)}
     taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", about_sites)
     ignored = {typed_key(name) for name in ignore}
@@ -122,16 +136,41 @@ def site_columns(
     taken = {header for role, header in roles.items() if role in TAXON_ROLES} | set(ignore)
     found = []
     for column in table.columns:
-        if column in taken or re.fullmatch(r"column 1|id|no|code", column, re.IGNORECASE):
+        if column in taken or re.fullmatch(r"column1|(taxon)?(id|n[or]|code)|", column_key(column)):
             continue
         cells = read_cells(table, column)
         values = cells.values if rows is None else cells.values[rows[cells.positions]]
         if np.isnan(values).sum() <= len(values) / 2 and table.text(column).notna().any():
             found.append(column)
+    # A body mass has a unit that the sites lack. Depths, as in "10 cm", name sites.
+    measured = [one for one in found if units.split_header(one)[1] and not re.search(r"\d", one)]
+    if 0 < len(measured) < len(found) / 2:
+        account.record(f"{table.name}: {listed(measured)} has a unit, and was not read as a site.")
+        return [column for column in found if column not in measured]
     return found
 
 
-def _describes_sites(header: str) -> bool:
+def _holds_no_counts(table: Table, headers: Sequence[str], labels: np.ndarray) -> np.ndarray:
+    """Mark the rows of a turned matrix that hold text or laboratory data, or head a group."""
+    cells = _filled_cells(table, headers)
+    is_text = cells["value"].isna().groupby(cells["position"]).sum() > len(headers) / 2
+    is_blank = (table.texts[headers] == "").to_numpy()
+    # Where every absence is written out, a row of blanks is a heading.
+    is_heading = is_blank.all(axis=1) & (is_blank.all(axis=1) == is_blank.any(axis=1)).all()
+    is_text = is_text.reindex(range(len(labels)), fill_value=False).to_numpy()
+    group = table.find("group", "ecologicalgroup")
+    is_laboratory = table.text(group).str.casefold().isin(LABORATORY).to_numpy() if group else False
+    found = (
+        is_heading
+        | is_laboratory
+        | (is_text & ~np.array(list(map(looks_latin, labels)), dtype=bool))
+    )
+    if named := [label for label in labels[found] if not describes_sites(label)]:
+        account.record(f"{table.name}: these rows hold no counts of taxa: {listed(named)}.")
+    return found
+
+
+def describes_sites(header: str) -> bool:
     """Tell a second column for one role, such as NOW's ``LOC`` beside its ``LIDNUM``."""
     return column_key(header.partition("(")[0]) in _SITE_KEYS or bool(age_role(header))
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 
 from paleoml.core import limits
-from paleoml.errors import PaleomlError, listed
+from paleoml.errors import PaleomlError
 from paleoml.io import account
 from paleoml.io.tables import delimited, rows, workbooks
 from paleoml.io.tables.sheets import Sheet, column_key
@@ -67,7 +67,12 @@ def read_table(
         account.record(f"{path.name}: the header has two rows, which were joined.")
         body.header = header
         filled[:, 0] &= not has_second_row
-    left_out = rows.other_rows(body, found.widths)
+    if second := rows.second_table(path.name, body, numbers):
+        account.record(f"{path.name}: left out a second table, from row {numbers[second[0]]} on.")
+        filled[:, second.start :] = False
+    left_out = {
+        at: why for at, why in rows.other_rows(body, found.widths).items() if at not in second
+    }
     keep = np.asarray(filled.any(axis=0))
     keep[list(left_out)] = False
     if not keep.any():
@@ -80,8 +85,8 @@ def read_table(
     if found.widths is not None:
         rows.refuse_short_rows(path.name, body, found.widths[keep], numbers[keep])
     for why in dict.fromkeys(left_out.values()):
-        where = listed(numbers[at] for at in sorted(left_out) if left_out[at] == why)
-        account.record(f"{path.name}: left out row {where} ({why}).")
+        where = rows.named_rows([numbers[at] for at in sorted(left_out) if left_out[at] == why])
+        account.record(f"{path.name}: left out {where} ({why}).")
     used = [at for at, title in enumerate(header) if title or body.filled[at].any()]
     names = _distinct_names(header[at] or f"column {at + 1}" for at in used)
     cells = pd.DataFrame(
@@ -173,8 +178,8 @@ def _may_be_decimals(sheet: Sheet, columns: list[ExtensionArray], expected: set[
 def _refuse_long_rows(path: Path, width: int, numbers: np.ndarray) -> None:
     if len(numbers):
         raise PaleomlError(
-            f"{path.name}, row {listed(numbers)}: there are more cells than the header's {width}. "
-            "Put quotation marks around values that hold the separator."
+            f"{path.name}, {rows.named_rows(numbers)}: there are more cells than the header's "
+            f"{width}. Put quotation marks around values that hold the separator."
         )
 
 

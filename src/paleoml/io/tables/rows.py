@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionArray
 
 from paleoml.errors import PaleomlError, listed
-from paleoml.io.tables.sheets import is_number
+from paleoml.io.tables.sheets import column_key, is_number
 from paleoml.io.values import ages, numerals, units
+from paleoml.io.values.missing import MISSING_NUMBER
 
 _UNIT_CELL = re.compile(r"\(.*\)|\[.*\]|units?:?|-|°[NSEW]|n|count|dd", re.IGNORECASE)
 _NUMERIC = re.compile(r"[NSEW ~<>.−+-]*\d")
@@ -30,6 +32,7 @@ _STATISTIC = re.compile(
 # The share by which a sum of rounded values may miss its total.
 _ROUNDING = 0.005
 _FIRST_ROWS = 100
+_FIRST_COLUMNS = 30
 
 
 @dataclass
@@ -102,6 +105,61 @@ def _spread_right(titles: list[str]) -> list[str]:
     for at in range(1, len(spread)):
         spread[at] = spread[at] or spread[at - 1]
     return spread
+
+
+def named_rows(numbers: Collection[object]) -> str:
+    """Row numbers for a message.
+
+    >>> named_rows([8]), named_rows([8, 9])
+    ('row 8', 'rows 8, 9')
+    """
+    return f"{'rows' if len(numbers) > 1 else 'row'} {listed(numbers)}"
+
+
+def second_table(name: str, body: Body, numbers: np.ndarray) -> range:
+    """The positions of another table below the first, such as a legend, after an empty row."""
+    n_filled = body.filled.sum(axis=0)
+    starts = np.flatnonzero((n_filled[1:] > 0) & (n_filled[:-1] == 0)) + 1
+    titles = {column_key(title) for title in body.header[:_FIRST_COLUMNS]} - {""}
+    for start in starts[:_FIRST_ROWS].tolist():
+        above, below = np.flatnonzero(n_filled[:start]), np.flatnonzero(n_filled[start:] > 1)
+        if len(above) < 2 or len(below) < 2:
+            continue
+        top = start + int(below[0])
+        cells = [str(column[top]) for column in body.columns[:_FIRST_COLUMNS]]
+        if cells == body.header[:_FIRST_COLUMNS] or not _is_header(body, cells, above, titles):
+            continue
+        if len(below) > len(above) + 1 or 2 * len(titles & set(map(column_key, cells))) > len(
+            titles
+        ):
+            raise PaleomlError(
+                f"{name}, row {numbers[top]} starts a second table, with another header "
+                f"({listed(filter(None, cells), 4)}). Join the two under one header, or save "
+                "each as a file of its own."
+            )
+        return range(start, len(n_filled))
+    return range(0)
+
+
+def _is_header(body: Body, cells: list[str], above: np.ndarray, titles: set[str]) -> bool:
+    """Whether a row names the columns anew: it repeats a title, or has words below numbers."""
+    if any(map(_NUMERIC.match, cells)):
+        return False
+    words = {
+        at: cell
+        for at, cell in enumerate(cells)
+        if len(cell) > 1 and cell.lower() not in MISSING_NUMBER
+    }
+    below_numbers, has_title = set(), False
+    for at, word in words.items():
+        earlier = [cell for cell in body.columns[at][above[-20:]] if cell]
+        if word in earlier:
+            return False
+        has_title |= column_key(word) in titles
+        if earlier and all(map(is_number, earlier)):
+            below_numbers.add(word)
+    is_narrower = body.filled[max(words, default=0) + 1 :, above].all(axis=1).sum() > 1
+    return len(words) > 1 and (has_title or len(below_numbers) + is_narrower > 1)
 
 
 def other_rows(body: Body, widths: np.ndarray | None) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """A table's cells, read as text, numbers, quantities, ages or coordinates."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.tables.sheets import bare_key, column_key
 from paleoml.io.values import ages, coordinates, missing, numerals, units
 from paleoml.io.values.missing import MISSING_NUMBER, MISSING_TEXT
 
 # The rows that are looked at for a decimal mark.
 _SAMPLE = 200
-_MAY_HAVE_UNIT = r"\d.*[^\d.,]"
+_MAY_HAVE_UNIT = rf"\d.*[^\d.,]|^{ages.ABOUT}\d"
 
 
 class Table:
@@ -213,7 +215,31 @@ class Table:
                 values[at] = coordinates.parse_degrees(text, axis)
             except ValueError as reason:
                 self._refuse(column, texts == text, str(reason))
-        return self._spread(column, values)
+        values = self._spread(column, values)
+        return self._with_neighbours(values, column, axis) if axis else values
+
+    def _with_neighbours(self, values: pd.Series, column: str, axis: coordinates.Axis) -> pd.Series:
+        """Add the minutes, seconds and hemisphere, where they have the next columns."""
+        following, used = self.columns[self.columns.index(column) + 1 :], []
+        size, is_negative = values.abs(), np.signbit(values)
+        for part, per_degree in (("min(ute)?s?", 60), ("sec(ond)?s?", 3600)):
+            if not following or not re.fullmatch(f"(l[ao][a-z]*)?{part}", column_key(following[0])):
+                break
+            numbers = self.numbers(following[0], strict=False).fillna(0)
+            if (values % 1 > 0).any() or not numbers.between(0, 60).all():
+                break
+            size += numbers / per_degree
+            used.append(following.pop(0))
+        if following:
+            sides = self.text(following[0]).str.upper().str.rstrip(".")
+            positive, negative = coordinates.SIDES[axis]
+            if sides.isin(negative).any() and sides.dropna().isin(positive + negative).all():
+                is_negative |= sides.isin(negative)
+                used.append(following[0])
+        if not used:
+            return values
+        account.record(f"{self.name}: {column} was read together with {listed(used)}.")
+        return size.mask(is_negative, -size)
 
     def without_codes(self, values: pd.Series, column: str, *, positive: bool = False) -> pd.Series:
         """Numbers taken from `column`, with NaN for codes such as -999, which the account names."""
@@ -223,9 +249,10 @@ class Table:
     def _mask_codes(self, values: pd.Series, column: str, codes: list[float]) -> pd.Series:
         if not codes:
             return values
+        reading = "were read as codes" if len(codes) > 1 else "was read as a code"
         account.record(
-            f"{self.name}: in {column}, {listed(f'{code:.10g}' for code in codes)} was read as "
-            "a code for a missing value."
+            f"{self.name}: in {column}, {listed(f'{code:.10g}' for code in codes)} {reading} "
+            "for a missing value."
         )
         return values.mask(values.isin(codes))
 
@@ -268,7 +295,7 @@ class Table:
         if is_bad.any():
             cells = self.texts[column][self._spread(column, is_bad)]
             raise PaleomlError(
-                f"{self.name}, {'rows' if len(cells) > 1 else 'row'} {listed(cells.index)}: "
+                f"{self.name}, {named_rows(cells.index)}: "
                 f"{column} is {listed(map(repr, cells.unique()), 3)}, which {problem}."
             )
 

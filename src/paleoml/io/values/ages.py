@@ -8,6 +8,7 @@ import numpy as np
 from paleoml.io.values import units
 
 EARTH_MA = 4_600
+ABOUT = r"(?:[~≈]|ca?\.|ca|circa) ?"
 # "Before present" counts from 1950.
 _PRESENT_CE = 1950
 
@@ -69,9 +70,10 @@ def unknown_unit(header: str) -> str:
 def split_cell(text: str) -> tuple[str, str]:
     """A cell's number and its unit of age, or the whole cell and ``""``.
 
-    >>> split_cell("12.5 cal ka BP")
-    ('12.5', 'ka')
+    >>> split_cell("12.5 cal ka BP"), split_cell("ca. 45 ± 2 ka")
+    (('12.5', 'ka'), ('45', 'ka'))
     """
+    text = re.sub(rf"^{ABOUT}| ?(?:±|\+/?-) ?\d[\d.,]*", "", text)
     found = units.CELL.fullmatch(text)
     unit = parse_unit(found["unit"]) if found else ""
     if found is None or not unit or re.search(r"\d", re.sub("(?i)14c|c14|b2k", "", found["unit"])):

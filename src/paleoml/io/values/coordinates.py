@@ -8,8 +8,8 @@ Axis = Literal["lon", "lat"]
 
 LIMITS = {"lon": 360, "lat": 90}
 NAMES = {"lon": "longitude", "lat": "latitude"}
+SIDES = {"lon": (("E", "EAST"), ("W", "WEST")), "lat": (("N", "NORTH"), ("S", "SOUTH"))}
 
-_HEMISPHERES = {"lon": "EW", "lat": "NS"}
 _SIDE = r"(north|south|east|west|[NSEW])\.?"
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
@@ -19,6 +19,10 @@ _ANGLE = re.compile(
 )
 _MARKS = str.maketrans("º˚*′’‘´`″”“−–—‐", "°°°'''''\"\"\"----")
 _LETTERED = re.compile(r"(\d) ?d ?(\d[\d.,]*) ?m(?: ?(\d[\d.,]*) ?s)?")
+_HEADER = re.compile(
+    r"(?:site|gps|dec(?:imal)?)?(?:(lat(?:itude?)?)|lon(?:g|gitude?)?|lng)"
+    r"(?:dd|dec(?:imal)?|deg(?:rees?)?|dms|wgs84|north|south|east|west)*(?:(?<!^lat)[ew]|[ns])?"
+)
 
 
 def parse_degrees(text: str, axis: Axis | None = None) -> float:
@@ -41,6 +45,10 @@ def parse_degrees(text: str, axis: Axis | None = None) -> float:
     # A GPS unit may put the hemisphere in place of the degree sign, as in 18S45.
     plain = re.sub(r"^(\d+)°? ?([NSW]|E(?= )) ?(\d.*)", r"\2\1 \3", plain)
     plain = re.sub(r"(\d+)\.(\d\d)\.(\d\d)\b", r"\1 \2 \3", plain)
+    # Gazetteers pack the parts together, as in 184500S and 04730E.
+    packed = re.fullmatch(r"([NSEW]?) ?(\d{2,3}?)(\d\d)(\d\d)?(\.\d+)? ?([NSEW]?)", plain)
+    if packed and axis and (packed[1] or packed[6]):
+        plain = "{}{} {} {}".format(*packed.groups("")[:4]).strip() + "".join(packed.groups("")[4:])
     found = _ANGLE.fullmatch(plain)
     if found is None:
         raise ValueError("is not a coordinate. Write it as -18.75 or as 18°45'00\"S")
@@ -53,10 +61,20 @@ def parse_degrees(text: str, axis: Axis | None = None) -> float:
         raise ValueError("has a fraction before its last part. Give one coordinate in each cell")
     if (before and after) or (sign == "-" and side in ("N", "E")):
         raise ValueError("names two hemispheres. Keep one")
-    if axis and side and side not in _HEMISPHERES[axis]:
+    if axis and side and not any(side in names for names in SIDES[axis]):
         raise ValueError(f"is not a {NAMES[axis]}. Check whether the two columns are swapped")
     degrees = sum(part / 60**place for place, part in enumerate(parts))
     return -degrees if sign == "-" or side in ("S", "W") else degrees
+
+
+def header_axis(header: str) -> str:
+    """``lon`` or ``lat`` if a header names one, with nothing but its side, unit or datum.
+
+    >>> [header_axis(one) for one in ("Latitude_S", "site_long", "lngdec", "paleolat", "lat_min")]
+    ['lat', 'lon', 'lon', '', '']
+    """
+    found = _HEADER.fullmatch(re.sub(r"[\W_]+", "", header.lower()))
+    return "" if found is None else "lat" if found[1] else "lon"
 
 
 def header_sign(header: str, axis: Axis) -> int:

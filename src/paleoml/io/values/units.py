@@ -50,7 +50,7 @@ _POWERS = {1: "", 2: "²", 3: "³"}
 
 # In a header these are more often teeth or codes (m2, dm, C), unless it names such a quantity.
 _NEEDS_CONTEXT = {
-    r"[cfk]": r"temp|sst|^t\b|\bm[aw]a?t\b|mt[cw]|bio",
+    r"[cfk]": r"temp|sst|^t(jul|jan|ann)?\b|\bm[aw]a?t\b|mt[cw]|bio",
     r"[cd]?m[23]": r"area|surface|vol",
     r"dm": r"precip|rain|depth",
     r"t|gr": r"mass|weight",
@@ -58,11 +58,13 @@ _NEEDS_CONTEXT = {
 }
 # These are plain enough in brackets, but not as the last word of a header.
 _NEEDS_BRACKETS_OR_CONTEXT = {
-    r"m": r"depth|elev|alt|length|height|width|dist|thick|size|diam|precip|rain|north|east|^[xyz]$",
+    r"m": r"depth|elev|alt|length|height|width|dist|thick|size|diam|precip|rain|north|east"
+    r"|^(?:[xyz]|map|pann)$",
     r"in|ft": r"precip|rain|\bmap\b|elev|alti|depth",
     r"g": r"mass|weight|\bb[mw]\b|npp",
 }
-_GLUED = r"(?:(?<=length)|(?<=width)|(?<=height)|(?<=depth)|(?<=mass))(?=[mc]m$|k?g$)"
+_GLUED = r"(?:(?<=[A-Z]{3})|(?<=length|precip|height)|(?<=width|depth)|(?<=mass|rain|fall))"
+_GLUED += r"(?=[mc]m$|k?g$)"
 _GAP = re.compile(rf"[ _,]+in[ _]|[ _.,/-]+|(?<=[a-z])(?=[A-Z][a-z]|[MC]M$|KG$|°|%)|{_GLUED}")
 # A unit with a factor or a substance, such as "0.1 mm", "°C x 10" or "g C/m2/yr".
 _QUALIFIED = re.compile(r"(?=.*[\d/*×]).*(?:(?<![a-z])(?:[mckµμ]m|k?g ?C?)(?![a-z])|°C)")
@@ -125,9 +127,11 @@ def split_header(header: str) -> tuple[str, str]:
 def _split_header(header: str) -> tuple[str, str]:
     for bracket in re.finditer(r"[(\[{]([^()\[\]{}]+)[)\]}]", header):
         name = f"{header[: bracket.start()].strip()} {header[bracket.end() :].strip()}".strip()
-        for part in [bracket[1], *re.split(r"[,;] ", bracket[1])]:
+        # A length may be followed by a remark, as in "cm annual" or "mm p.a.".
+        length = re.findall(r"^([mc]m|inches) (?!per|sq|cub|x\b)[A-Za-z. ]+$", bracket[1])
+        for part in [bracket[1], *re.split(r"[,;] ", bracket[1]), *length]:
             if name and (unit := _header_unit(name, part, _NEEDS_CONTEXT)):
-                return (name if part == bracket[1] else header), unit
+                return (name if part in (bracket[1], *length) else header), unit
         if name and _QUALIFIED.match(bracket[1]):
             return name, bracket[1]
     for gap in _GAP.finditer(header):

@@ -1,8 +1,8 @@
 """Read the climate study's files, and join them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from paleoml.io.occurrences.columns import expected_headers
 from paleoml.io.occurrences.reader import Occurrences, read_occurrences
 from paleoml.io.occurrences.sites import read_sites
 from paleoml.io.tables.reader import Table, read_table
+from paleoml.io.values.spelling import spelling_key
 from paleoml.studies.climate.config import Inputs
 from paleoml.studies.climate.inputs.faunas import Catalogue, read_fossils
 from paleoml.studies.climate.inputs.modern import Modern
@@ -120,16 +121,17 @@ def load(inputs: Inputs) -> Data:
     sites = read_sites(table, columns, measured)
     measures = read_target(table, sites, inputs)
     is_one_table = inputs.sites.samefile(inputs.occurrences)
-    occurrences = read_occurrences(
+    read = partial(
+        read_occurrences,
         inputs.occurrences,
         rank=inputs.rank,
         columns=columns,
         ignore=[*inputs.ignore, *measured],
         sheet=inputs.sheet if is_one_table and inputs.sites.suffix in (".rda", ".RData") else None,
         keep_indeterminate=inputs.traits is None,
-        options=inputs,
         need_ages=False,
     )
+    occurrences = _read_by_site(read, inputs, sites, table.name)
     traits = fossil_traits = fossils = None
     if inputs.traits:
         traits = read_traits(inputs.traits, columns, inputs.use_traits, inputs.ignore)
@@ -148,12 +150,33 @@ def load(inputs: Inputs) -> Data:
     )
 
 
+def _read_by_site(
+    read: Callable[..., Occurrences], inputs: Inputs, sites: pd.DataFrame, file: str
+) -> Occurrences:
+    """Pool the samples of a list of finds, if the target is given only for whole sites."""
+    with account.reading(account.stated_encoding()) as lines:
+        found = read(options=inputs)
+    ids = set(sites["site"].map(spelling_key))
+    apart = found.sites[~found.sites.index.map(spelling_key).isin(ids)]
+    is_sampled = apart["locality"].map(spelling_key).isin(ids)
+    is_undated = apart[["depth", "max_age"]].isna().all(axis=1)
+    is_one_place = (apart.groupby("locality")[["lon", "lat"]].nunique() <= 1).all(axis=None)
+    if found.layout == "long" and is_one_place and (is_sampled & is_undated).any():
+        account.record(
+            f"{found.file}: each site's samples were pooled, as {file} has one row for it."
+        )
+        return read(options=inputs.model_copy(update={"pool": True}))
+    for line in lines:
+        account.record(line)
+    return found
+
+
 def match_sites(sites: pd.DataFrame, file: str, occurrences: Occurrences) -> Rows:
     """Give each site its row of the occurrences, or -1.
 
     A matrix without ids is paired with the sites row by row, if the two have as many.
     """
-    own, ids = occurrences.sites.index.str.casefold(), sites["site"].str.casefold()
+    own, ids = occurrences.sites.index.map(spelling_key), sites["site"].map(spelling_key)
     rows = own.get_indexer(ids)
     is_numbered = own.tolist() == [str(number) for number in range(1, len(ids) + 1)]
     if occurrences.layout == "wide" and is_numbered and np.mean(rows >= 0) <= 0.5:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from paleoml.errors import listed
 from paleoml.io.occurrences.reader import Occurrences
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.values.missing import find_codes
 from paleoml.studies.climate.inputs.data import FEWEST_SITES, Data
 from paleoml.studies.climate.inputs.faunas import Faunas, describe_unmatched
@@ -68,7 +69,7 @@ def _measure(measure: Measure) -> Iterator[Checked | Finding]:
     if (coded := measure.values.isin(find_codes(measure.values.to_numpy()))).any():
         yield Finding(
             measure.file,
-            f"row {listed(measure.values.index[coded])}: {measure.name} is "
+            f"{named_rows(measure.values.index[coded])}: {measure.name} is "
             f"{measure.values[coded].iloc[0]:g}, which looks like a code for a missing value.",
             "Leave the cell empty, or tag the raster's no-data value.",
         )

@@ -10,9 +10,11 @@ import pandas as pd
 
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
-from paleoml.io.occurrences.columns import ROLES
+from paleoml.io.occurrences.columns import ROLES, age_role
 from paleoml.io.tables.reader import Table, read_table
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.tables.sheets import column_key
+from paleoml.io.values.ages import parse_unit
 from paleoml.io.values.missing import MISSING_NUMBER
 from paleoml.io.values.names import match_names, name_key, parse_name
 from paleoml.io.values.units import split_header
@@ -26,9 +28,11 @@ _NAME_HEADERS = (*ROLES["taxon"], *ROLES["genus"], *ROLES["species"])
 _NOT_A_TRAIT = re.compile(
     r"(sub|super|infra)?(class|order|family|tribe|genus|species)|(taxon|row)?(id|no|number)|index"
     r"|column\d+|unnamed\d+|notes?|comments?|references?|sources?|author(ity)?|living|extinct"
+    r"|clade|continent|country|n(specimens|individuals)?|samplesize"
 )
 _PLACEHOLDERS = {"indet", "incertae", "sedis", "gen", "et", "sp", "spp", "nov", "unidentified"}
 _MOST_STATES = 12
+_FEWEST_IDS = 8
 _TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "present": 1.0}
 _TRUTH |= {"no": 0.0, "n": 0.0, "false": 0.0, "absent": 0.0}
 
@@ -76,15 +80,15 @@ def read_traits(
     is_unnamed = taxa.map(_names_nothing, na_action="ignore").fillna(False).astype(bool)
     if is_unnamed.any():
         account.record(
-            f"{table.name}: row {listed(taxa.index[is_unnamed])} names no taxon "
-            f"({listed(taxa[is_unnamed].unique(), 3)}), and was left out."
+            f"{table.name}: left out {named_rows(taxa.index[is_unnamed])}, where no taxon is "
+            f"named ({listed(taxa[is_unnamed].unique(), 3)})."
         )
         table, taxa = table.with_texts(table.texts[~is_unnamed]), taxa[~is_unnamed]
     are_named = bool(use or coding)
     if coding is None:
         skipped = {*naming, *map(table.find, [*ignore, *_RELATIVE])}
         others = [name for name in table.columns if name not in skipped]
-        coding = _find_traits(table, [table.require(name) for name in use] or others)
+        coding = _find_traits(table, [table.require(name) for name in use] or others, bool(use))
         units = {column: table.unit(column) for column, state in coding if state is None}
     elif partly:
         found = {name: _find(table, name) for name, _ in coding}
@@ -171,11 +175,11 @@ def _words(table: Table, column: str) -> pd.Series:
     return words.mask(words.isin(set(MISSING_NUMBER) - {"none"})).str.rstrip(".")
 
 
-def _find_traits(table: Table, columns: list[str]) -> Coding:
+def _find_traits(table: Table, columns: list[str], are_named: bool) -> Coding:
     coding: Coding = []
     for column in columns:
         words = _words(table, column).dropna()
-        if _NOT_A_TRAIT.fullmatch(column_key(column)) or words.nunique() < 2:
+        if words.nunique() < 2 or (not are_named and _is_about_the_record(table, column)):
             continue
         numeric = table.numbers(column, strict=False).count() > len(words) / 2
         if numeric or words.isin(_TRUTH).all():
@@ -190,6 +194,23 @@ def _find_traits(table: Table, columns: list[str]) -> Coding:
     if unused := [column for column in columns if column not in dict(coding)]:
         account.record(f"{table.name}: not used as traits: {listed(unused, 20)}.")
     return coding
+
+
+def _is_about_the_record(table: Table, column: str) -> bool:
+    """Tell ranks, ids and geological ages. An age in years may be a life span, which is a trait."""
+    if _NOT_A_TRAIT.fullmatch(column_key(column)):
+        return True
+    if age_role(column) and parse_unit(column) in ("ka", "Ma"):
+        return True
+    return not table.unit(column) and _are_serial(table.numbers(column, strict=False).dropna())
+
+
+def _are_serial(numbers: pd.Series) -> bool:
+    """Ids are whole and all different, and count the rows or lie close together."""
+    if len(numbers) < _FEWEST_IDS or not numbers.is_unique or (numbers % 1).any():
+        return False
+    is_close = numbers.min() > 10_000 and numbers.max() < 2 * numbers.min()
+    return bool((numbers.diff().dropna() == 1).all() or is_close)
 
 
 def _names_nothing(text: str) -> bool:
@@ -214,7 +235,7 @@ def _has_state(table: Table, column: str, state: str, states: Sequence[str | Non
     known = words.isin(states)
     if len(strange := words[~known].dropna()):
         account.record(
-            f"{table.name}, row {listed(strange.index)}: no living taxon has the {column} "
+            f"{table.name}, {named_rows(strange.index)}: no living taxon has the {column} "
             f"{listed(map(repr, strange.unique()))}, so it was taken as not known."
         )
     return (words == state).astype(float).where(known)

@@ -8,6 +8,7 @@ import pandas as pd
 from paleoml.errors import listed
 from paleoml.io.occurrences.places import PLACE
 from paleoml.io.occurrences.reader import UNIDENTIFIED, Occurrences
+from paleoml.io.tables.rows import named_rows
 from paleoml.io.values.ages import EARTH_MA
 from paleoml.io.values.names import suggest_spellings
 from paleoml.studies.distribution.inputs.data import LATEST_MA, Data
@@ -65,7 +66,7 @@ def _conflicts(found: Occurrences) -> Iterator[Finding]:
         if differs.any():
             yield Finding(
                 found.file,
-                f"in row {listed(places.index[differs])} the {what} differs from the site's first "
+                f"in {named_rows(places.index[differs])} the {what} differs from the site's first "
                 f"row ({listed(places['site'][differs].unique(), 4)}).",
                 f"{used} is used. If these are different sites, give them different names.",
                 "warning",
