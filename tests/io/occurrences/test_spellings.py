@@ -30,6 +30,9 @@ def matrix(counts=COUNTS, **more):
         ("lat;NS;lon;EW", "18.75;S;47.5;W", [-18.75, -47.5]),
         ("lat_deg;lat_min;hem;lon_deg;lon_min", "0;45;South;-47;30", [-0.75, -47.5]),
         ("Latitude_S;Longitude_W", "18.75;47.5", [-18.75, -47.5]),
+        ("latdeg;latmin;latdir;lngdeg;lngmin;lngdir", "18;45;S;47;30;W", [-18.75, -47.5]),
+        ("latdeg;latdec;lngdeg;lngdec", "18;-18.75;47;-47.5", [-18.75, -47.5]),
+        ("lon;lat;min", "10;45;3", [45, 10]),
         ("site_lat;site_long", "18.75;47.5", [18.75, 47.5]),
         ("lat;lat_min;lon;lon_min", "18.75;18;47.5;47", [18.75, 47.5]),
     ],
@@ -49,6 +52,8 @@ def test_positions(read, header, cells, position):
         ("Age (Ma)", "ca. 4.5", [4.5, 4.5]),
         ("Alter (ka)", "45", [0.045, 0.045]),
         ("cal. yr B.P.", "4500", [0.0045, 0.0045]),
+        ("Age (14C yr BP);Age (cal yr BP)", "4000;4500", [0.0045, 0.0045]),
+        ("age_14C_BP;age_cal_BP", "4000;4500", [0.0045, 0.0045]),
         ("age;unit", "45;ka", [0.045, 0.045]),
         ("age;unit", "45;A", [45, 45]),
         ("Lower age (Ma);Upper age (Ma)", "5;4", [5, 4]),
@@ -134,6 +139,22 @@ def test_a_second_table_is_left_out(read, said, below):
 def test_a_second_table_with_the_columns_in_another_order_is_refused(read):
     with pytest.raises(PaleomlError, match="row 13 starts a second table"):
         read(f"{matrix()}\n{matrix(COUNTS[TAXA[::-1]])}")
+
+
+def test_marks_after_a_gap_are_no_header(read):
+    found = read("site,Bos,Sus,Ovis\nA,1,0,1\nB,0,1,1\n\nCave,cf.,aff.,\nD,1,1,0\n")
+    assert found.presence.nnz == 8
+
+
+def test_ditto_marks_and_shortened_genera(read):
+    found = read("site,taxon\nA,Equus ferus\nidem,E. altidens\nB,Equus altidens\nid.,E. ferus\n")
+    assert (found.taxa, found.presence.nnz) == (["Equus altidens", "Equus ferus"], 4)
+    assert found.sites.index.tolist() == ["A", "B"]
+
+
+def test_a_darwin_core_record_without_a_status_is_present(read):
+    found = read("locality,scientificName,occurrenceStatus\nA,Bos,\nA,Sus,present\n")
+    assert found.presence.nnz == 2
 
 
 def test_rows_after_a_gap_are_still_data(read):

@@ -1,5 +1,6 @@
 """Read named points from a table, GeoJSON, GPX or KML, and place them on an image."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,7 +93,7 @@ def _from_vectors(path: Path) -> tuple[Table, Coordinates, CRS]:
         )
     records = [
         {
-            key: " ".join(str(value).split())
+            key: unicodedata.normalize("NFC", " ".join(str(value).split()))
             for key, value in properties.items()
             if value is not None
         }

@@ -87,7 +87,8 @@ def _add_geometry(found: Vectors, geometry: dict[str, Any], properties: dict[str
     for part in coordinates if kind.startswith("multi") else [coordinates]:
         match kind.removeprefix("multi"):
             case "point":
-                found.points.append((float(part[0]), float(part[1]), properties))
+                x, y = np.array(part[:2], dtype=float).tolist()
+                found.points.append((x, y, properties))
             case "linestring":
                 found.lines.append(np.array(part, dtype=float)[:, :2])
             case "polygon":

@@ -33,7 +33,7 @@ _USUAL_NAMES = {
     "qualifier": "identificationQualifier",
     "certainty": "certainty confidence",
     "abundance": "abundance count counts nisp mni individualCount specimens n_specimens n "
-    "percent percentage proportion relative_abundance",
+    "percent percentage proportion relative_abundance organismQuantity",
     "presence": "presence present occurrenceStatus observed occurrence value",
     "lon": "lon longitude long lng decimalLongitude longstr lon_dd long_dd",
     "lat": "lat latitude decimalLatitude latstr lat_dd",
@@ -77,6 +77,7 @@ _AGE_ENDS = {
 }
 # "Lower" is older in a section and younger in a range of numbers, so the values decide.
 _AGE_BOUNDS = {"bound": "(from|to|start|end|lower|upper|top|base|bottom)(bound|limit)?"}
+_UNCALIBRATED = re.compile(r"^(?!.*(?<!un)cal).*(14c|c14|radiocarbon|uncal)", re.IGNORECASE)
 _AGE_WORDS = re.compile(
     r"[aâ]ges?|cal|calibrated|calendar|14c|c14|radiocarbon|model(l?ed)?|est|estimated|in|of|ago"
     r"|time|date|alter|edad|età|idade"
@@ -104,12 +105,14 @@ def find_roles(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
             account.record(f"{table.name} has no column {header!r}, which was given for {role}.")
     compact = _COMPACT if table.find("cid") and table.find("tna", "idn") else {}
     given = compact | {role: header for role, header in mapping.items() if table.find(header)}
+    given = given if "age" in given else given | _best_age(table)
     own = {table.find(header): role for role, header in mapping.items()}
     roles = {
         role: table.find(given[role]) if role in given else table.find(*names)
         for role, names in ROLES.items()
     }
-    for column in table.columns:
+    # Whole degrees come last, since a column of decimals may stand beside them.
+    for column in sorted(table.columns, key=lambda column: "deg" in column.lower()):
         if (role := age_role(column) or coordinates.header_axis(column)) and not roles[role]:
             roles[role] = column
     bounds = [column for column in table.columns if age_role(column, _AGE_BOUNDS)]
@@ -127,6 +130,20 @@ def find_roles(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
         for role, header in roles.items()
         if header and own.get(header, role) in (role, "sample" if role == "site" else role)
     }
+
+
+def _best_age(table: Table) -> dict[str, str]:
+    """Of several ages, take the only one in a stated unit of calibrated years before present."""
+    dated = [column for column in table.columns if age_role(column) == "age"]
+    best = [
+        column
+        for column in dated
+        if ages.parse_unit(column) not in ("", "CE", "BCE") and not _UNCALIBRATED.search(column)
+    ]
+    if len(dated) < 2 or len(best) != 1:
+        return {}
+    account.record(f"{table.name}: the ages are those of {best[0]} (see --set columns.age).")
+    return {"age": best[0]}
 
 
 def age_role(header: str, ends: Mapping[str, str] = _AGE_ENDS) -> str:

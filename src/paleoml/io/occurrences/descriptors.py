@@ -205,7 +205,11 @@ def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
     for at in np.flatnonzero(_is_filled(matrix)).tolist():
         values, name = columns[at], parse_name(headers[at])
         is_constant = len(values) == matrix.shape[0] and np.ptp(values) == 0
-        if is_constant and len(ticked) < len(columns) / 2:
+        if (
+            is_constant
+            and len(ticked) < len(columns) / 2
+            and (values[0] > 1 or not looks_latin(headers[at]))
+        ):
             yield at, "the same in every row"
         elif name.rank in ("genus", "informal") and not _is_open(headers[at]):
             is_unticked = len(ticked) >= 0.75 * len(columns) and values.min() > 1

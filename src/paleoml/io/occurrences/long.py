@@ -96,7 +96,8 @@ def _with_values(
         column[cells.positions] = cells.values
         certainty[cells.positions] *= cells.certainty
         absent |= column == 0
-        if role == "presence" and (column > 0).any() and not (column == 0).any():
+        is_ticked = role == "presence" and roles[role] != table.find("occurrenceStatus")
+        if is_ticked and (column > 0).any() and not (column == 0).any():
             # Where presences are ticked and nothing else is written, a blank is an absence.
             absent |= np.isnan(column) & (np.nanmax(column) <= 1)
         if role == "abundance" and (uncounted := np.isnan(column)).any():

@@ -20,6 +20,7 @@ from paleoml.io.values.spelling import spelling_key
 _APART_DEGREES = 0.5
 # With fewer records each, the depths or dates are those of single finds.
 _RECORDS_PER_SAMPLE = 2
+_DITTO = ('"', "''", "”", "〃", "id.", "idem", "ditto", "do.")
 _COORDINATE = re.compile(r"\d[.,]\d\d|°|\d+ \d+ \d")
 
 
@@ -126,7 +127,11 @@ def as_sites(texts: pd.Series) -> pd.Series:
 
 def _localities(table: Table, column: str, places: pd.DataFrame, fill: bool) -> pd.Series:
     """Read site names. Those that differ only in typing are one, and ``NR`` is none."""
-    codes, spellings = pd.factorize(table.text(column))
+    written = table.text(column)
+    if (is_ditto := written.isin(_DITTO)).any():
+        account.record(f"{table.name}: in {column}, a ditto mark stands for the name above it.")
+        written = written.mask(is_ditto, written.mask(is_ditto).ffill())
+    codes, spellings = pd.factorize(written)
     keys = spellings.map(spelling_key)
     merged = pd.factorize(keys)[0]
     uses = pd.Series(np.bincount(codes[codes >= 0], minlength=len(spellings)))

@@ -1,5 +1,7 @@
 """The identification in each row of an occurrence table, from whichever columns hold it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -24,12 +26,32 @@ def identify(table: Table, roles: Mapping[str, str]) -> tuple[np.ndarray, pd.Dat
     written = [_written_name(row) for row in rows]
     parsed = [
         _doubted(_ranked(parse_name(text), row), row)
-        for text, row in zip(written, rows, strict=True)
+        for text, row in zip(_spelled_out(written), rows, strict=True)
     ]
     higher = distinct.reindex(columns=HIGHER_RANKS, fill_value="").map(
         lambda text: parse_name(text).name
     )
     return codes, higher.assign(written=written, parsed=parsed)
+
+
+def _spelled_out(written: list[str]) -> list[str]:
+    """Give ``E. ferus`` its genus, where the file has just one such name in full."""
+    short = {text: re.fullmatch(r"([A-Z][a-z]?)\. ?([a-z]{3,})", text) for text in written}
+    if not any(short.values()):
+        return written
+    genera: dict[str, set[str]] = defaultdict(set)
+    for name in map(parse_name, written):
+        if name.rank == "species":
+            genera[name.name.split()[1]].add(name.genus)
+    full = {}
+    for text, found in short.items():
+        fitting = (
+            [one for one in genera[found[2]] if one.startswith(found[1]) and one != found[1]]
+            if found
+            else []
+        )
+        full[text] = f"{fitting[0]} {found[2]}" if found and len(fitting) == 1 else text
+    return [full[text] for text in written]
 
 
 def _written_name(row: Mapping[str, str]) -> str:

@@ -156,7 +156,8 @@ def _holds_no_counts(table: Table, headers: Sequence[str], labels: np.ndarray) -
     is_text = cells["value"].isna().groupby(cells["position"]).sum() > len(headers) / 2
     is_blank = (table.texts[headers] == "").to_numpy()
     # Where every absence is written out, a row of blanks is a heading.
-    is_heading = is_blank.all(axis=1) & (is_blank.all(axis=1) == is_blank.any(axis=1)).all()
+    is_heading = is_blank.all(axis=1)
+    is_heading &= not is_blank[~is_heading].any() and len(cells) < is_blank[~is_heading].size
     is_text = is_text.reindex(range(len(labels)), fill_value=False).to_numpy()
     group = table.find("group", "ecologicalgroup")
     is_laboratory = table.text(group).str.casefold().isin(LABORATORY).to_numpy() if group else False

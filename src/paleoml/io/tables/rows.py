@@ -19,6 +19,7 @@ from paleoml.io.values.missing import MISSING_NUMBER
 
 _UNIT_CELL = re.compile(r"\(.*\)|\[.*\]|units?:?|-|°[NSEW]|n|count|dd", re.IGNORECASE)
 _NUMERIC = re.compile(r"[NSEW ~<>.−+-]*\d")
+_MARK = re.compile(r"yes|true|false|present|absent|cf\.?|aff\.?", re.IGNORECASE)
 _COMMENT = r"^(?:#\D|#$|[-=_*`]{3,}$)"
 _FOOTNOTE = re.compile(r"(notes?|sources?|legend|key|abbreviations)\b.*[: ]|[*†]", re.IGNORECASE)
 _SUM_WORD = (
@@ -127,7 +128,10 @@ def second_table(name: str, body: Body, numbers: np.ndarray) -> range:
             continue
         top = start + int(below[0])
         cells = [str(column[top]) for column in body.columns[:_FIRST_COLUMNS]]
-        if cells == body.header[:_FIRST_COLUMNS] or not _is_header(body, cells, above, titles):
+        is_repeated = cells[0] and cells[0] == body.columns[0][start + below[1]]
+        if is_repeated or cells == body.header[:_FIRST_COLUMNS]:
+            continue
+        if not _is_header(body, cells, above, titles):
             continue
         if len(below) > len(above) + 1 or 2 * len(titles & set(map(column_key, cells))) > len(
             titles
@@ -143,7 +147,7 @@ def second_table(name: str, body: Body, numbers: np.ndarray) -> range:
 
 def _is_header(body: Body, cells: list[str], above: np.ndarray, titles: set[str]) -> bool:
     """Whether a row names the columns anew: it repeats a title, or has words below numbers."""
-    if any(map(_NUMERIC.match, cells)):
+    if any(_NUMERIC.match(cell) or _MARK.fullmatch(cell) for cell in cells):
         return False
     words = {
         at: cell

@@ -223,7 +223,8 @@ class Table:
         following, used = self.columns[self.columns.index(column) + 1 :], []
         size, is_negative = values.abs(), np.signbit(values)
         for part, per_degree in (("min(ute)?s?", 60), ("sec(ond)?s?", 3600)):
-            if not following or not re.fullmatch(f"(l[ao][a-z]*)?{part}", column_key(following[0])):
+            prefix = "(l[aon][a-z]*)" + "?" * ("deg" in column.lower())
+            if not following or not re.fullmatch(prefix + part, column_key(following[0])):
                 break
             numbers = self.numbers(following[0], strict=False).fillna(0)
             if (values % 1 > 0).any() or not numbers.between(0, 60).all():

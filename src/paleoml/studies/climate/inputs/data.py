@@ -141,7 +141,9 @@ def load(inputs: Inputs) -> Data:
             )
     relatives = read_relatives(inputs.relatives, columns) if inputs.relatives else {}
     if inputs.fossils:
-        fossils = read_fossils(inputs.fossils, columns, inputs, occurrences.taxa)
+        fossils = read_fossils(
+            inputs.fossils, columns, inputs, occurrences.taxa, ignore=[*inputs.ignore, *measured]
+        )
     has_taxa = np.append(np.diff(occurrences.certainty.indptr) > 0, False)
     rows = match_sites(sites, table.name, occurrences)
     rows = np.where(has_taxa[rows], rows, -1)
