@@ -21,9 +21,9 @@ BEFORE = "55b9612"
 DATA_SETS = {
     "climate": ("turkana", "grid.modern_analogue.analogues=[3, 5, 10, 30]"),
     "distribution": ("miocene-europe", "grid.item_item.regularization=[10, 20, 40, 160]"),
-    "prospecting": ("gorongosa", "grid.kmeans.k=[8, 10]"),
-    "shape": ("finch-skulls", "grid.shape_mkl.width=[0.5, 1, 2, 4]"),
-    "taxonomy": ("theropod-teeth", "grid.knn.neighbours=[1, 2, 3, 5, 9]"),
+    "prospecting": ("gorongosa", "grid.kmeans.k=[8, 6, 10, 12, 9]"),
+    "shape": ("finch-skulls", "grid.shape_mkl.width=[1, 2, 4]"),
+    "taxonomy": ("theropod-teeth", "grid.knn.neighbours=[1, 3, 5, 9]"),
 }
 
 
