@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from paleoml.bundle.reading import Bundle
-    from paleoml.core.results import Evaluation, Prediction
+    from paleoml.core.answers import Evaluation, Prediction
     from paleoml.validation.outcome import ValidationReport
 
 Place = Path | str

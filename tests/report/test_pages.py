@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pandas as pd
 from PIL import Image
 
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.core.study import STUDIES
 from paleoml.report.answers import answers_page
 from paleoml.report.pages import write_project_pages

@@ -12,8 +12,8 @@ import pandas as pd
 from paleoml import api
 from paleoml.bundle import migrations, storage
 from paleoml.bundle.manifest import FORMAT, FORMAT_VERSION, Manifest
+from paleoml.core.answers import Evaluation, Prediction, notebook_html
 from paleoml.core.folders import content_hash, require_elsewhere
-from paleoml.core.results import Evaluation, Prediction, notebook_html
 from paleoml.core.study import Study, find_study
 from paleoml.errors import PaleomlError, listed, suggestion
 

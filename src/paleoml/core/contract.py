@@ -20,7 +20,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from paleoml.core.results import Evaluation, Prediction, Result
+from paleoml.core.answers import Evaluation, Prediction
+from paleoml.core.results import Result
 from paleoml.report.style import Plate
 from paleoml.validation.rules import Checked, Finding
 

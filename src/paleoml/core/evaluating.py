@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from paleoml.bundle.reading import Bundle
+from paleoml.core.answers import Evaluation, Prediction
 from paleoml.core.folders import content_hash, file_hashes, replacing, require_elsewhere
 from paleoml.core.predicting import SIMULATED, checked_options, local_model
-from paleoml.core.results import Evaluation, Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.tables.exports import write_csv

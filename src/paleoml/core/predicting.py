@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from paleoml.bundle.reading import Bundle
+from paleoml.core.answers import Prediction
 from paleoml.core.configuration import build
 from paleoml.core.folders import content_hash
 from paleoml.core.ownership import replacing_own, require_own
-from paleoml.core.results import Prediction
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
 from paleoml.io.tables.exports import require_table_suffix, write_table

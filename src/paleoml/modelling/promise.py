@@ -46,7 +46,8 @@ def measure_promise(
     """Learn the rules again without some individuals and withheld classes, and judge those.
 
     `trust` is the saved one, which was fitted to all the `cases`. `classes` are each rank's names.
-    If the promise is clearly missed here, `trust` is changed so that it gives no ``ok``.
+    If the promise is clearly missed here, `trust` is changed so that it gives no ``ok``: at all, or
+    in the band of preservation that missed it.
     """
     cases = cases[cases.evidence.preserved > 0]
     outcomes, calibration = _cross_fitted(cases, trust.edges, settings)
@@ -56,7 +57,13 @@ def measure_promise(
     is_whole = (outcomes["damage"] == 0).to_numpy()
     whole = outcomes[is_whole]
     metrics = calibration | promise_metrics(cases[is_whole], whole, settings.unseen_share)
-    if 1 - metrics["ok_right"] > _CLEAR_MISS * (1 - settings.ok_level) and not trust.why_never:
+    bands = np.digitize(cases.evidence.preserved, trust.edges)
+    for band in np.unique(bands) if len(trust.edges) else []:
+        own = bands == band
+        if _is_missed(promise_metrics(cases[own], outcomes[own], settings.unseen_share), settings):
+            for rule in trust.rules[band]:
+                rule.threshold = np.inf
+    if _is_missed(metrics, settings) and not trust.why_never:
         trust.why_never = (
             f"in held-out tests this model's surest names were only {metrics['ok_right']:.0%} right"
         )
@@ -77,6 +84,10 @@ def promise_metrics(cases: Cases, outcomes: pd.DataFrame, unseen_share: float) -
         "unknown_rate_withheld_classes": _mean(is_unknown, mixed * (cases.withheld >= 0)),
         "wrong_ok_withheld_classes": _mean(is_ok & (right == 0), mixed * (cases.withheld >= 0)),
     }
+
+
+def _is_missed(metrics: dict[str, float], settings: NamingSettings) -> bool:
+    return 1 - metrics["ok_right"] > _CLEAR_MISS * (1 - settings.ok_level)
 
 
 def _cross_fitted(

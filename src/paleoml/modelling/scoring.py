@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from paleoml.core.results import Evaluation, Measure
+from paleoml.core.answers import Evaluation, Measure
 from paleoml.errors import PaleomlError, listed
 from paleoml.modelling.guessing import commonest_share
 

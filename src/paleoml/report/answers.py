@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from paleoml.bundle.reading import Bundle
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.report import tables
 from paleoml.report.pages import render
 from paleoml.report.style import Exhibit, Plate, styled, svg_of

@@ -1,7 +1,7 @@
 """The page of an evaluation."""
 
 from paleoml.bundle.reading import Bundle
-from paleoml.core.results import Evaluation
+from paleoml.core.answers import Evaluation
 from paleoml.report.pages import render
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paleoml.core.results import Evaluation
+from paleoml.core.answers import Evaluation
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.occurrences.columns import expected_headers
 from paleoml.io.occurrences.sites import read_sites

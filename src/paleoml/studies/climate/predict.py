@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError
 from paleoml.io.tables.exports import write_table
 from paleoml.studies.climate import estimating

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from paleoml.core.results import Evaluation, Measure
+from paleoml.core.answers import Evaluation, Measure
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.occurrences.reader import Occurrences
 from paleoml.modelling.scoring import promise_sentence, resampled, share

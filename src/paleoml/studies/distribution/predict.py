@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core import limits, parallel
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.occurrences.reader import (
     UNMATCHED,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paleoml.core.results import Evaluation, Measure
+from paleoml.core.answers import Evaluation, Measure
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.geo.grids import parse_crs
 from paleoml.io.geo.scenes import Scene

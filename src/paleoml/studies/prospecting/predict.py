@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.geo.exports import write_cog

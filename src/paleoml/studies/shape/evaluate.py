@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from paleoml.core.results import Evaluation
+from paleoml.core.answers import Evaluation
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.values.spelling import spelling_key
 from paleoml.modelling.scoring import evaluate_names

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core import parallel
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account

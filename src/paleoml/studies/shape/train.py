@@ -73,7 +73,11 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
     trust, correlation = Trust.fit(cases, settings, edges), cases.correlation()
     promise = measure_promise(trust, cases, [classes], settings)
     is_grouped = len(set(problem.units)) < len(truth)
-    pooled = cases.pooled(correlation) if is_grouped else cases
+    pooled_trust = trust
+    if is_grouped:
+        pooled = cases.pooled(correlation)
+        pooled_trust = Trust.fit(pooled, settings, edges)
+        measure_promise(pooled_trust, pooled, [classes], settings)
     model = Identifier(
         classes=classes.tolist(),
         names=names,
@@ -83,7 +87,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         examiner=fitted.examiner,
         space=fitted.space,
         trust=trust,
-        pooled_trust=Trust.fit(pooled, settings, edges) if is_grouped else trust,
+        pooled_trust=pooled_trust,
         correlation=correlation,
         usual_remoteness=_usual_remoteness(cases, edges),
     )

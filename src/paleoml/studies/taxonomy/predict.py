@@ -10,7 +10,7 @@ import pandas as pd
 
 import paleoml.bundle.migrations.taxonomy  # noqa: F401  An upgraded model holds its classes.
 from paleoml.core import parallel
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError
 from paleoml.modelling.evidence import Evidence
 from paleoml.modelling.identifications import finest_ok, identifications

@@ -1,6 +1,6 @@
 import numpy as np
 
-from paleoml.core.results import Prediction
+from paleoml.core.answers import Prediction
 
 from .inputs.data import read_teeth
 
