@@ -5,6 +5,8 @@ import rasterio
 
 import paleoml
 from paleoml.errors import PaleomlError
+from paleoml.studies.climate.config import PredictOptions
+from paleoml.studies.climate.predict import read_faunas
 
 
 def assert_same(one, other):
@@ -250,3 +252,11 @@ def test_chelsa_layers_are_found_by_their_number(files):
     ]:
         values = files.load(raster=folder, target=target, units=units).target.values
         np.testing.assert_allclose(values, value)
+
+
+def test_predict_remembers_the_ignored_columns(files):
+    model = files.train({"method": "trait-linear"}, ignore=["Caverna"]).model
+    found = files.read("occurrences")
+    wide = pd.crosstab(found["site"], found["taxon"]).reset_index()
+    path = files.write("wide", wide.assign(Caverna=np.arange(len(wide)) % 2))
+    assert "Caverna" not in read_faunas(model, path, PredictOptions())[1].occurrences.taxa

@@ -330,3 +330,12 @@ def test_predict_remembers_the_users_column_names_and_age_unit(table, tmp_path):
     answer = prediction.predict(model, path, PredictOptions()).table
     assert answer["observed"].sum() == model.sites.certainty.nnz
     assert not answer["outside_age_range"][answer["observed"]].any()
+
+
+def test_predict_remembers_the_ignored_columns(table, tmp_path):
+    wide = pd.crosstab(table["site"], table["taxon"]).clip(0, 1).reset_index()
+    path = saved(wide.assign(Caverna=np.arange(len(wide)) % 2), tmp_path)
+    given = {"config": {"train": QUICK}, "ignore": ["Caverna"], "track": False}
+    bundle = paleoml.train("distribution", occurrences=path, out=tmp_path / "model", **given)
+    given, _ = prediction.read_sites(bundle.model, path, PredictOptions())
+    assert "Caverna" not in given.taxa

@@ -116,6 +116,7 @@ class ClimateModel:
     relatives_tested: bool
     weighs_coverage: bool
     columns: dict[str, str]
+    ignore: tuple[str, ...] = ()
 
     @property
     def catalogue(self) -> Catalogue:

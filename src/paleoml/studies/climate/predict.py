@@ -70,6 +70,7 @@ def read_faunas(
         )
         tables.append(traits.by_taxon())
     relatives = read_relatives(options.relatives, columns) if options.relatives else {}
+    ignore = (*ignore, *model.ignore)
     found = read_fossils(source, columns, options, catalogue.taxa, options.sheet, ignore)
     found, own_traits = read_now_traits(source, found, catalogue, options.sheet)
     model = adapt(model, tables if own_traits is None else [*tables, own_traits], relatives)

@@ -68,6 +68,7 @@ def _fit(data: Data, scoring: Scoring) -> ClimateModel:
         relatives_tested=paper.living_relatives(modern.catalogue) is not None,
         weighs_coverage=True,
         columns=data.inputs.columns,
+        ignore=tuple(data.inputs.ignore),
     )
 
 

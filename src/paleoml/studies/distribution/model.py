@@ -61,6 +61,7 @@ class DistributionModel:
     sure_scores: tuple[float, float] = (np.inf, -np.inf)
     was_coarsened: bool = False
     has_exact_positions: bool = False
+    ignore: tuple[str, ...] = ()
 
     def is_sure(self, scores: np.ndarray, recommended: np.ndarray) -> np.ndarray:
         """Tell which unrecorded taxa are called present, or absent, surely enough to be ``ok``."""

@@ -110,6 +110,7 @@ def read_sites(
         source,
         rank=model.rank,
         columns=model.columns | options.columns,
+        ignore=model.ignore,
         sheet=options.sheet,
         options=options,
         known=model.taxa,

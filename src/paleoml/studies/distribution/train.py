@@ -54,6 +54,7 @@ def train(data: Data, settings: Settings) -> Result:
         taxa=found.taxa,
         rank=found.rank,
         columns=data.inputs.columns,
+        ignore=tuple(data.inputs.ignore),
         age_unit=data.inputs.age_unit,
         calibration=probabilities.calibration_of(hidden),
         hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
