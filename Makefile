@@ -12,7 +12,7 @@ INSTALLED := $(VENV)/installed
 export PATH := $(abspath $(BIN)):$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: all install test test-release lint docs bench
+.PHONY: all install test test-release lint docs results bench
 
 all: $(INSTALLED)
 	@$(BIN)/python -m paleoml run
@@ -33,6 +33,9 @@ lint: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/python -m mkdocs build --quiet --strict
 	@echo "Wrote site/index.html"
+
+results: all
+	$(BIN)/python scripts/write_results.py
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py

@@ -31,8 +31,10 @@ def test_the_commands_of_a_page_work(page, shell, tmp_path):
 @pytest.mark.parametrize("name", [*STUDIES, "compare"])
 def test_a_notebook_runs(name, tmp_path):
     notebook = nbformat.read(ROOT / f"notebooks/{name}.ipynb", as_version=4)
+    assert any(cell.get("outputs") for cell in notebook.cells), "Commit it with its outputs."
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any(cell.get("outputs") for cell in notebook.cells)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert "execute_result" in {output.output_type for output in outputs}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

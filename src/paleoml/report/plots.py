@@ -142,10 +142,17 @@ def dendrogram(
     if n_leaves > _MOST_NAMES:
         axes.set_ylabel(f"{n_leaves:,} leaves, too many to name")
         return figure
-    # A browser drops ordinary spaces at the start of a label.
-    gap = "\u00a0" * (1 if classes is None else 3)
+    gap_pt = (3 if classes is None else 7, 0)
     italicise(
-        axes.text(0, y[leaf], gap + name, size=7.5, va="center")
+        axes.annotate(
+            name,
+            (0, y[leaf]),
+            gap_pt,
+            textcoords="offset points",
+            size=7.5,
+            va="center",
+            annotation_clip=False,
+        )
         for leaf, name in enumerate(_short(names))
     )
     for node, share in enumerate([] if support is None else np.asarray(support), n_leaves):

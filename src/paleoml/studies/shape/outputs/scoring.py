@@ -6,6 +6,7 @@ import pandas as pd
 from paleoml.core.results import Score, Trial
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.promise import promise_metrics
+from paleoml.modelling.status import Trust
 from paleoml.studies.shape.config import KERNELS, Settings
 from paleoml.studies.shape.methods.morphospace import BAND_EDGES
 from paleoml.studies.shape.model import Identifier
@@ -86,17 +87,20 @@ def accuracy_tables(
     }
 
 
-def preservation_table(cases: Cases, outcomes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def preservation_table(
+    cases: Cases, outcomes: pd.DataFrame, trust: Trust, settings: Settings
+) -> pd.DataFrame:
     """How held-out references fared whole, and when they were damaged by simulation."""
     bands, rows = np.digitize(cases.evidence.preserved, BAND_EDGES), []
     for band in np.unique(bands[cases.withheld < 0])[::-1]:
         own = cases[bands == band]
         promise = promise_metrics(own, outcomes[bands == band], settings.unseen_share)
         n_known = int((own.withheld < 0).sum())
-        rows.append(
-            (BANDS[band], n_known, _accuracy(own), promise["ok_share"], promise["ok_right"])
-        )
-    return pd.DataFrame(rows, columns=["preserved", "tests", "accuracy", "ok_share", "ok_right"])
+        can_be_ok = not trust.why_never and trust.can_be_ok(own.evidence.preserved, 0).any()
+        measured = (_accuracy(own), promise["ok_share"], promise["ok_right"])
+        rows.append((BANDS[band], n_known, *measured, bool(can_be_ok)))
+    columns = ["preserved", "tests", "accuracy", "ok_share", "ok_right", "can_be_ok"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def further_metrics(

@@ -114,6 +114,7 @@ def on_damage(preservation: pd.DataFrame) -> list[str]:
     parts = [
         f"with {row.preserved} preserved, {row.accuracy:.0%} were right and {row.ok_share:.0%} ok"
         + (f" (of which {row.ok_right:.0%} right)" if row.ok_share else "")
+        + ("" if row.can_be_ok else ", which does not show the promise, so none will be ok")
         for row in shown.itertuples()
     ]
     return [f"Of references damaged by simulation: {'; '.join(parts)}."] if parts else []
