@@ -90,6 +90,21 @@ def test_a_model_that_clearly_misses_the_promise_gives_no_ok():
     assert "ok" not in set(table["status"])
 
 
+def test_a_degree_of_damage_that_misses_the_promise_loses_its_ok():
+    rng = np.random.default_rng(0)
+    X, y = draw(rng, np.eye(N_CLASSES) * 9, 400)
+    whole = held_out(X, y)
+    # A few broken copies that look as sure as the rest, but are all misnamed.
+    broken = whole[np.flatnonzero(whole.withheld < 0)[:6]]
+    broken.evidence.preserved, broken.truth = np.full(6, 0.5), (broken.truth + 1) % N_CLASSES
+    broken.about["damage"] = 1
+    cases = Cases.join([whole, broken])
+    trust = Trust.fit(cases, SETTINGS)
+    assert trust.can_be_ok(np.array([0.5, 1]), 0).tolist() == [True, True]
+    measure_promise(trust, cases, NAMES, SETTINGS, finer_edges=[0.7])
+    assert trust.can_be_ok(np.array([0.5, 1]), 0).tolist() == [False, True]
+
+
 def test_shuffled_labels_beat_guessing_in_at_most_one_seed_of_twenty():
     trusts = []
     for seed in range(20):

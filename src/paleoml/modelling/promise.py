@@ -41,13 +41,18 @@ class Promise:
 
 
 def measure_promise(
-    trust: Trust, cases: Cases, classes: Sequence[ArrayLike], settings: NamingSettings
+    trust: Trust,
+    cases: Cases,
+    classes: Sequence[ArrayLike],
+    settings: NamingSettings,
+    finer_edges: Sequence[float] = (),
 ) -> Promise:
     """Learn the rules again without some individuals and withheld classes, and judge those.
 
     `trust` is the saved one, which was fitted to all the `cases`. `classes` are each rank's names.
     If the promise is clearly missed here, `trust` is changed so that it gives no ``ok``: at all, or
-    in the band of preservation that missed it.
+    in the band of preservation that missed it. `finer_edges` part bands that had to share a
+    rule, so that each is judged alone.
     """
     cases = cases[cases.evidence.preserved > 0]
     outcomes, calibration = _cross_fitted(cases, trust.edges, settings)
@@ -57,6 +62,7 @@ def measure_promise(
     is_whole = (outcomes["damage"] == 0).to_numpy()
     whole = outcomes[is_whole]
     metrics = calibration | promise_metrics(cases[is_whole], whole, settings.unseen_share)
+    trust.split_bands(finer_edges)
     bands = np.digitize(cases.evidence.preserved, trust.edges)
     for band in np.unique(bands) if len(trust.edges) else []:
         own = bands == band

@@ -177,6 +177,12 @@ class Trust:
         back = np.argsort(np.argsort(bands, kind="stable"))
         return [_joined(at_rank, back) for at_rank in zip(*parts, strict=True)]
 
+    def split_bands(self, edges: Sequence[float]) -> None:
+        """Part the bands at these further edges. Each part keeps a copy of its band's rules."""
+        finer = np.union1d(self.edges, edges)
+        parents = np.digitize(np.append(0, finer), self.edges)
+        self.edges, self.rules = finer, [[replace(r) for r in self.rules[at]] for at in parents]
+
     def can_be_ok(self, preserved: np.ndarray, rank: int) -> np.ndarray:
         """Whether any specimen so well preserved can be ``ok`` at this rank."""
         possible = np.array([np.isfinite(rules[rank].threshold) for rules in self.rules])

@@ -71,13 +71,13 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
     cases = Cases.join([whole_cases(choices, saved, fitted.space), *damaged])
     edges = _band_edges(problem.units)
     trust, correlation = Trust.fit(cases, settings, edges), cases.correlation()
-    promise = measure_promise(trust, cases, [classes], settings)
+    promise = measure_promise(trust, cases, [classes], settings, BAND_EDGES)
     is_grouped = len(set(problem.units)) < len(truth)
     pooled_trust = trust
     if is_grouped:
         pooled = cases.pooled(correlation)
         pooled_trust = Trust.fit(pooled, settings, edges)
-        measure_promise(pooled_trust, pooled, [classes], settings)
+        measure_promise(pooled_trust, pooled, [classes], settings, BAND_EDGES)
     model = Identifier(
         classes=classes.tolist(),
         names=names,
@@ -89,7 +89,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         trust=trust,
         pooled_trust=pooled_trust,
         correlation=correlation,
-        usual_remoteness=_usual_remoteness(cases, edges),
+        usual_remoteness=_usual_remoteness(cases, BAND_EDGES),
     )
 
     tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
@@ -228,7 +228,7 @@ def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _
 
 
 def _band_edges(units: np.ndarray) -> tuple[float, ...]:
-    """The bands of preservation within each of which the promise of ``ok`` is kept."""
+    """The bands of preservation that each get a threshold for ``ok`` of their own."""
     scraps, _, whole = BAND_EDGES
     return BAND_EDGES if len(set(units)) >= _ENOUGH_TO_PART_HALVES else (scraps, whole)
 
