@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit
 
 from paleoml.core import parallel
-from paleoml.modelling.cache import caching
+from paleoml.modelling.cache import caching, remembered
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.search import Nesting, choose, search
@@ -66,3 +66,14 @@ def test_a_damaged_cache_is_fitted_again(fits, tmp_path):
         next(tmp_path.rglob("arrays.npz")).write_bytes(b"cut short")
         ridge_search(CELLS, fits)
     assert fits == CELLS
+
+
+def test_work_is_remembered_by_its_key_and_only_inside_a_cache(tmp_path):
+    with caching(tmp_path):
+        assert remembered(("fit", np.arange(3)), lambda: "first") == "first"
+        assert remembered(("fit", np.arange(3)), lambda: "second") == "first"
+        assert remembered(("fit", np.arange(4)), lambda: "third") == "third"
+        for state in tmp_path.glob("*/state.json"):
+            state.write_text("{")
+        assert remembered(("fit", np.arange(3)), lambda: "fourth") == "fourth"
+    assert remembered(("fit", np.arange(3)), lambda: "fifth") == "fifth"

@@ -1,13 +1,15 @@
-"""Keep the search's finished fits, so that a wider grid or a killed training redoes none."""
+"""Keep a training's finished work, so that a wider grid or a killed training redoes none."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 from zipfile import BadZipFile
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -15,6 +17,8 @@ from paleoml.bundle import storage
 from paleoml.core.folders import replacing
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
+
+Value = TypeVar("Value")
 
 _FOLDER: ContextVar[Path | None] = ContextVar("cell cache", default=None)
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, BadZipFile)
@@ -28,6 +32,27 @@ def caching(folder: Path | None) -> Iterator[None]:
         yield
     finally:
         _FOLDER.reset(token)
+
+
+def remembered(key: Any, compute: Callable[[], Value]) -> Value:
+    """What `compute` returns, from the cache if an earlier training had the same `key`.
+
+    The cache already stands for the data, the code and every setting but the grid. `key` names
+    the work and holds whatever the grid decided for it, such as the chosen cells. The value may be
+    anything that `paleoml.bundle.storage` saves.
+
+    >>> remembered(("final fit", Cell("knn", {"k": 3}).key), lambda: [1, 2])
+    [1, 2]
+    """
+    parent = _FOLDER.get()
+    if parent is None:
+        return compute()
+    folder = parent / joblib.hash(key, "sha1")
+    with suppress(*_DAMAGED):
+        return storage.load(folder)
+    value = compute()
+    _keep(value, folder)
+    return value
 
 
 @dataclass
@@ -63,9 +88,7 @@ class Entry:
         for at, cell in enumerate(cells):
             self.answers[cell.key] = [(r.answers[:, at], r.errors.get(at, "")) for r in records]
         if self.folder is not None:
-            # A cache that cannot be written costs only time.
-            with suppress(OSError), replacing(self.folder) as draft:
-                storage.save((self.cases, self.answers), draft)
+            _keep((self.cases, self.answers), self.folder)
 
     def records(self, cells: Sequence[Cell]) -> list[HeldOut]:
         """Each fit's answers by these cells."""
@@ -75,3 +98,9 @@ class Entry:
             failed = {at: error for at, error in enumerate(errors) if error}
             records.append(HeldOut(cases, np.stack(answers, axis=1), failed))
         return records
+
+
+def _keep(value: Any, folder: Path) -> None:
+    # A cache that cannot be written costs only time.
+    with suppress(OSError), replacing(folder) as draft:
+        storage.save(value, draft)
