@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from paleoml.report.italics import Italics
 from paleoml.report.wording import is_genus_or_species
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -27,6 +29,8 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
 GREY = "#8A8A8A"
 SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
+
+_TEXT = re.compile(r">[^<>]+</text>")
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -74,11 +78,13 @@ def italicise(labels: Iterable[Text]) -> None:
             label.set_fontstyle("italic")
 
 
-def svg_of(figure: Figure) -> bytes:
-    """A figure as SVG, with the same bytes each time. Call it inside `styled`."""
-    svg = io.BytesIO()
+def svg_of(figure: Figure, taxa: Iterable[str] = ()) -> bytes:
+    """A figure as SVG, with `taxa` in italics and the same bytes each time. Call it in `styled`."""
+    svg, italics = io.StringIO(), Italics(taxa)
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    return svg.getvalue()
+    # Slanted letters are as wide as upright ones, so the layout holds.
+    tags = '<tspan style="font-style: italic">', "</tspan>"
+    return _TEXT.sub(lambda text: italics.mark(text[0], *tags), svg.getvalue()).encode()
 
 
 def styled() -> Any:

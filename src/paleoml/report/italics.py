@@ -1,0 +1,89 @@
+"""Genera and species in italics, wherever they stand in a sentence, a table or a figure.
+
+Sentences stay plain text. A study lists its taxa, and pages and figures find them in the text.
+"""
+
+import re
+from collections.abc import Iterable
+
+from paleoml.io.values.names import looks_latin, parse_name
+
+# No genus ends as a family or a subfamily does, but a few end as other ranks do (Emydoidea).
+_NEVER_A_GENUS = re.compile(r".+(idae|inae|eae|formes)")
+_SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda|ischia|raptora)")
+_RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung|species", re.IGNORECASE)
+_RANK_OF_TAXA = re.compile(r"tax(on|a)|as-named", re.IGNORECASE)
+_ABBREVIATED = re.compile(r"[A-Z]\.[ _]?[a-z]{3,}")
+# A word with a capital, and what may be its subgenus, qualifiers and epithets.
+_PHRASE = re.compile(
+    r"(?<![\w/])[A-Z](?:[a-z]+|\.)\??(?: \([A-Z][a-z]+\)(?= [a-z]))?(?:[ _][a-z-]+[.…]?){0,3}(?!\w)"
+)
+_WORD = re.compile(r"[A-Z]\.|[A-Za-z-]+…?")
+_QUALIFIERS = ("cf", "aff", "ex", "gr", "ssp", "subsp", "var")
+
+
+def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
+    """The genera and species among the labels of one column.
+
+    `rank` is the column's header, or the rank at which its names were read. Unless it says that
+    they are taxa, the labels must show it, so sexes and clades stay upright.
+
+    >>> italic_names(["Equus cf. quagga", "Bos", "Bovidae indet.", "Cervoidea"])
+    ['Bos', 'Equus quagga']
+    >>> italic_names(["Emydoidea", "Emydidae"], "genus"), italic_names(["Male", "Female"], "sex")
+    (['Emydoidea'], [])
+    """
+    texts = set(map(str, labels))
+    are_genera = bool(_RANK_OF_GENERA.search(rank))
+    are_taxa = are_genera or _RANK_OF_TAXA.search(rank)
+    if not are_taxa and 3 * sum(map(looks_latin, texts)) < len(texts):
+        return []
+    names = [name for name in map(parse_name, texts) if not name.indeterminate]
+    found = {name.name if name.rank == "species" else name.genus for name in names}
+    found = {name for name in found if " " in name or not _SELDOM_A_GENUS.fullmatch(name)}
+    higher = {name.name for name in names if name.rank != "informal"} - found
+    if are_genera:
+        found |= {name for name in higher if not _NEVER_A_GENUS.fullmatch(name.split()[0])}
+    elif not are_taxa and len(higher) > len(found):
+        # Among clades, a single word is one more clade.
+        found = {name for name in found if " " in name}
+    return sorted(found.union(filter(_ABBREVIATED.fullmatch, texts)) - {""})
+
+
+class Italics:
+    """Marks the names that `italic_names` gave, in text that is already escaped.
+
+    >>> Italics(["Equus quagga"]).mark("Equus cf. quagga and Equus sp. were found.")
+    '<i>Equus</i> cf. <i>quagga</i> and <i>Equus</i> sp. were found.'
+    """
+
+    def __init__(self, taxa: Iterable[str] = ()) -> None:
+        self.epithets: dict[str, set[str]] = {}
+        for genus, *others in map(_WORD.findall, taxa):
+            for spelling in (genus, f"{genus[0]}."):
+                self.epithets.setdefault(spelling, set()).update(filter(str.islower, others))
+
+    def mark(self, escaped: str, start: str = "<i>", end: str = "</i>") -> str:
+        """Put `start` and `end` around each name."""
+
+        def marked(phrase: re.Match[str]) -> str:
+            text = phrase[0]
+            for word in reversed(self._italic_words(text)):
+                text = f"{text[: word.start()]}{start}{word[0]}{end}{text[word.end() :]}"
+            return text.replace(f"{end} {start}", " ")
+
+        return _PHRASE.sub(marked, escaped) if self.epithets else escaped
+
+    def _italic_words(self, phrase: str) -> list[re.Match[str]]:
+        genus, *others = _WORD.finditer(phrase)
+        if genus[0] not in self.epithets:
+            return []
+        words = [genus]
+        for word in others:
+            is_subgenus, is_cut_short = word[0][0].isupper(), word[0].endswith("…")
+            if is_subgenus or is_cut_short or word[0] in self.epithets[genus[0]]:
+                words.append(word)
+            elif word[0] not in _QUALIFIERS:
+                break
+        # An initial alone is no name.
+        return [] if words == [genus] and genus[0].endswith(".") else words
