@@ -1,3 +1,4 @@
+import io
 import re
 import zipfile
 
@@ -318,3 +319,33 @@ def test_unquoted_decimal_commas_are_not_taken_for_row_names(tmp_path):
     (tmp_path / "t.csv").write_text("id,genus,length\nT1,Bos,30,2\nT2,Sus,14,5\n")
     with pytest.raises(PaleomlError, match="more cells than the header's 3"):
         read_table(tmp_path / "t.csv", expect=["id"])
+
+
+def test_a_long_table_is_read_beyond_its_top_and_on_threads(tmp_path):
+    values = np.random.default_rng(0).normal(20, 5, (30_000, 8))
+    frame = pd.DataFrame(values).add_prefix("x").assign(site="Göriach, upper")
+    frame.iloc[-1, 0] = -999
+    path = tmp_path / "long.csv"
+    path.write_text("Zähne\n" + frame.to_csv(index=False), encoding="utf-8", newline="\r\n")
+    table = read_table(path)
+    assert table.numbers("x7").tolist() == values[:, 7].tolist()
+    assert table.numbers("x0").isna().tolist() == [False] * 29_999 + [True]
+    assert set(table.text("site")) == {"Göriach, upper"}
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_written_text_is_what_pandas_would_write(separator):
+    frame = pd.DataFrame(
+        {
+            "a,b": ['say "no"', "two\nlines", None, "tab\tand, comma"],
+            "share": [1 / 3, np.nan, 1e-12, np.inf],
+            "count": pd.array([1, None, 3, 1], "Int64"),
+            "is_ok": [True, False, True, True],
+            "kind": pd.Categorical(["x", None, "y", "x"]),
+        }
+    )
+    for table in (frame, frame[["share"]], frame.head(0)):
+        written = io.StringIO()
+        write_csv(table, written, separator=separator)
+        options = {"sep": separator, "lineterminator": "\n", "float_format": "%.10g"}
+        assert written.getvalue() == table.to_csv(index=False, **options)

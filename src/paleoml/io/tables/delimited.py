@@ -17,8 +17,10 @@ from paleoml.core import limits
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
 from paleoml.io.tables.sheets import HEAD_ROWS, Sheet, count_known, header_position, is_number
-from paleoml.io.values.text import read_text
+from paleoml.io.values.text import read_utf8
 
+# The description and the first rows are looked for in this much of the file.
+_TOP_BYTES = 4_000_000
 _HEAD_CHARACTERS = 1_000_000
 _SPARE_COLUMNS = 4
 # Arrow needs each row to fit in a block, and is quickest with small ones.
@@ -33,12 +35,13 @@ _WHOLE_ROWS_QUOTED = re.compile(r'(?:".*[,;\t].*"\n){2}')
 
 def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> Sheet:
     """Read a delimited text file. `expected` holds the keys of columns that it may have."""
-    text = read_text(path)
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if not text.endswith("\n"):
+    content = read_utf8(path)
+    if b"\r" in content:
+        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not content.endswith(b"\n"):
         # Ctrl-Z ends a file from DOS.
-        text = text.removesuffix("\x1a") + "\n"
+        content = content.removesuffix(b"\x1a") + b"\n"
+    text = content[: content.find(b"\n", _TOP_BYTES) + 1 or None].decode()
     if re.match(r"\s*<(\?xml|!doctype|html|table)", text, re.IGNORECASE):
         raise PaleomlError(f"{path.name} is a web page or XML. Save its table as .xlsx or CSV.")
     start = _PREAMBLE.match(text).end()  # type: ignore[union-attr]
@@ -46,8 +49,9 @@ def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> 
     separator = _choose_separator(text, start, expected)
     if separator == _NO_SEPARATOR and _WHOLE_ROWS_QUOTED.match(text, start):
         # A spreadsheet has opened the file into one column, and saved it again.
-        lines = (cells[0] for cells, _ in _records(text, start, separator))
+        lines = (cells[0] for cells, _ in _records(content.decode(), start, separator))
         text = text[:start] + "\n".join(lines) + "\n"
+        content = text.encode()
         separator = _choose_separator(text, start, expected)
     head = _head(text, start, separator)
     rows, above = [cells for cells, _ in head], []
@@ -62,8 +66,8 @@ def read_delimited(path: Path, expected: Collection[str], most_columns: int) -> 
     sheet = Sheet(
         header, [], len(preamble) + 1, [line for line in preamble if line], separator, above
     )
-    if start < len(text):
-        _read_body(path, sheet, text, start, separator)
+    if (offset := len(text[:start].encode())) < len(content):
+        _read_body(path, sheet, content, offset, separator)
     return sheet
 
 
@@ -162,12 +166,11 @@ def _commented_header(
     return cells if known > known_below or (is_above_data and known == known_below) else []
 
 
-def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) -> None:
-    width = len(sheet.header)
-    is_quoted = text.find('"', start) >= 0
-    if separator != " " and (not is_quoted or _is_well_quoted(text[start:], separator)):
+def _read_body(path: Path, sheet: Sheet, content: bytes, offset: int, separator: str) -> None:
+    width, body = len(sheet.header), memoryview(content)[offset:]
+    is_quoted = content.find(b'"', offset) >= 0
+    if separator != " " and (not is_quoted or _is_well_quoted(body, separator)):
         try:
-            body = memoryview(text.encode())[len(text[:start].encode()) :]
             sheet.columns = _columns(body, separator, width)
         except pa.ArrowInvalid:
             pass  # Some row has another width.
@@ -177,7 +180,7 @@ def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) 
     regular, widths, strays = io.StringIO(), [], list[int]()
     writer = csv.writer(regular, lineterminator="\n")
     room = width + _SPARE_COLUMNS
-    for cells, _ in _records(text, start, separator, width, strays):
+    for cells, _ in _records(str(body, "utf-8"), 0, separator, width, strays):
         widths.append(len(cells))
         if len(cells) > room:
             cells[room - 1 :] = [separator.join(filter(None, cells[room - 1 :]))]
@@ -197,11 +200,11 @@ def _read_body(path: Path, sheet: Sheet, text: str, start: int, separator: str) 
         account.record(f"{path.name}: an unclosed quotation mark in row {rows} was kept as text.")
 
 
-def _is_well_quoted(body: str, separator: str) -> bool:
+def _is_well_quoted(body: memoryview, separator: str) -> bool:
     """Whether every quotation mark encloses a whole cell within one line."""
     ends = f"\\x{ord(separator):02x}\\n"
     pattern = f'^(?:(?:"(?:[^"\\n]|"")*"|[^"{ends}]*)[{ends}])*$'
-    return bool(pc.match_substring_regex(pa.array([body], pa.large_string()), pattern)[0].as_py())
+    return bool(pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py())
 
 
 def _columns(content: bytes | memoryview, separator: str, width: int) -> list[pa.ChunkedArray]:
@@ -209,7 +212,7 @@ def _columns(content: bytes | memoryview, separator: str, width: int) -> list[pa
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=max(_BLOCK_BYTES, _CELL_BYTES * width)
+            column_names=names, block_size=max(_BLOCK_BYTES, _CELL_BYTES * width)
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False

@@ -1,8 +1,10 @@
 """Write tables that are safe to open in a spreadsheet."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from paleoml.core import limits
@@ -10,6 +12,7 @@ from paleoml.errors import PaleomlError
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 
+_BLOCK_CELLS = 2_000_000
 _EXCEL_ROWS = 1_048_575
 _EXCEL_COLUMNS = 16_384
 # XML cannot hold these, and Word puts one in place of a line break.
@@ -27,9 +30,43 @@ def write_csv(
 
     To write a table in pieces, pass an open file, and ``header=False`` after the first piece.
     """
-    _inert(table).to_csv(
-        target, sep=separator, index=False, header=header, lineterminator="\n", float_format="%.10g"
-    )
+    if isinstance(target, Path):
+        with target.open("w", encoding="utf-8", newline="") as file:
+            write_csv(table, file, header=header, separator=separator)
+        return
+    if header:
+        target.write(separator.join(_text_fields(table.columns.to_series(), separator)) + "\n")
+    # Joining the fields is several times quicker than `to_csv`, which formats cell by cell.
+    n_rows = _BLOCK_CELLS // (table.shape[1] + 1) + 1
+    for start in range(0, len(table), n_rows):
+        columns = [
+            _fields(cells, separator) for _, cells in table.iloc[start : start + n_rows].items()
+        ]
+        # A lone empty cell must not pass for an empty line.
+        lines = [separator.join(row) or '""' for row in zip(*columns, strict=True)]
+        target.write("\n".join([*lines, ""]))
+
+
+def _fields(cells: pd.Series, separator: str) -> list[str]:
+    if cells.dtype.kind not in "fiub":
+        return _text_fields(cells, separator)
+    codes, distinct = pd.factorize(cells.array)
+    spell = "{:z.10g}".format if cells.dtype.kind == "f" else str
+    return _spread(map(spell, np.asarray(distinct).tolist()), codes)
+
+
+def _text_fields(cells: pd.Series, separator: str) -> list[str]:
+    codes, distinct = pd.factorize(cells.astype("str"))
+    texts = _as_text(distinct.to_series())
+    needs_quotes = texts.str.contains(f'["\n\r{separator}]')
+    if needs_quotes.any():
+        texts = texts.mask(needs_quotes, '"' + texts.str.replace('"', '""') + '"')
+    return _spread(texts.to_numpy(object), codes)
+
+
+def _spread(distinct: Iterable[str], codes: np.ndarray) -> list[str]:
+    """Each row's text. A missing value has the code -1, and so takes the last."""
+    return np.array([*distinct, ""], dtype=object)[codes].tolist()
 
 
 def require_table_suffix(path: Path) -> None:

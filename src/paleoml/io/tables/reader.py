@@ -14,7 +14,7 @@ from paleoml.core import limits
 from paleoml.errors import PaleomlError
 from paleoml.io import account
 from paleoml.io.tables import delimited, rows, workbooks
-from paleoml.io.tables.sheets import Sheet, column_key
+from paleoml.io.tables.sheets import Sheet, column_key, side_by_side
 from paleoml.io.tables.table import Table
 
 __all__ = ["Table", "read_table"]
@@ -54,9 +54,8 @@ def read_table(
         account.record(
             f"{path.name}: the header is row {found.header_row}; what is above it is not data."
         )
-    texts = _without_stated_missing(path, found)
-    columns = [_tidy_cells(cells) for cells in texts]
-    filled = np.array([np.asarray(cells != "") for cells in columns])
+    columns = side_by_side(_tidy_cells, _without_stated_missing(path, found))
+    filled = np.array(side_by_side(lambda cells: np.asarray(cells != ""), columns))
     header = _tidy_text(pd.Index(found.header, dtype="str")).tolist()
     numbers = np.arange(filled.shape[1]) + found.header_row + 1
     if _has_row_names(header, filled) and not _may_be_decimals(found, columns, expected):

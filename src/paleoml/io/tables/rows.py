@@ -60,6 +60,14 @@ class Body:
         found = np.asarray(pc.match_substring_regex(texts, pattern, ignore_case=True))
         return found[cells.codes] if is_encoded else found
 
+    def labelled(self, pattern: str) -> np.ndarray:
+        """Mark the rows with a word that holds `pattern` in one of the first two columns."""
+        found = np.zeros(self.filled.shape[1], bool)
+        for column in (0, 1):
+            if _may_hold_words(self.columns[column]):
+                found |= self.matching(column, pattern)
+        return found
+
     def numbers(self, column: int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """A column's numbers, with 0 for anything else."""
         texts = pd.Series(self.columns[column][rows]).astype("str")
@@ -69,6 +77,14 @@ class Body:
             marks = numerals.decimal_marks(tidy)
             values = numerals.parse(tidy, marks.pop() if len(marks) == 1 else None).to_numpy()
         return np.nan_to_num(values)
+
+
+def _may_hold_words(cells: ExtensionArray) -> bool:
+    """Letters come after digits and signs, so a long column of numbers is ruled out at a glance."""
+    if isinstance(cells, pd.Categorical):
+        return True
+    characters = pa.concat_arrays(cells.__arrow_array__().chunks).buffers()[2]
+    return bool(np.frombuffer(characters, np.uint8).max(initial=0) > ord("9"))
 
 
 def joined_header(body: Body, above: list[str]) -> tuple[list[str], bool]:
@@ -236,7 +252,7 @@ def _totals(body: Body, rows: np.ndarray) -> list[int]:
     if not any(_SUMMARY.fullmatch(body.label(at)) for at in closing):
         closing = []
     rows = rows[: len(rows) - len(closing)]
-    named = np.any([body.matching(at, _SUM_WORD) for at in range(2)], axis=0)[rows]
+    named = body.labelled(_SUM_WORD)[rows]
     found = []
     if 0 < named.sum() < 0.5 * len(rows):
         values = np.array([body.numbers(at)[rows] for at in range(len(body.header))])
@@ -253,7 +269,7 @@ def _totals(body: Body, rows: np.ndarray) -> list[int]:
         found.append(int(rows[-1]))
     if found and all(_STATISTIC.fullmatch(body.label(at)) for at in rows[rows > found[-1]]):
         found += rows[rows > found[-1]].tolist()
-    is_mean = np.any([body.matching(at, "^(mean|average):?$") for at in range(2)], axis=0)[rows]
+    is_mean = body.labelled("^(mean|average):?$")[rows]
     # A long table may have a column that names each row's statistic.
     means = [at for at in rows[is_mean].tolist() if _SUMMARY.fullmatch(body.label(at))]
     return sorted({*found, *closing, *(means if len(means) < 0.5 * len(rows) else [])})

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,8 @@ from paleoml.io.values import units
 
 HEAD_ROWS = 100
 
+# Below this many rows, Python takes more of the time than Arrow, and threads would only wait.
+_LONG_COLUMN = 20_000
 _NUMBER = re.compile(r"\s*[-+−]?[\d.,]*\d([eE][-+]?\d+)?\s*")
 
 
@@ -40,6 +44,14 @@ class Sheet:
     separator: str | None = None
     above: list[str] = field(default_factory=list)
     widths: np.ndarray | None = None
+
+
+def side_by_side(read: Callable[[Any], Any], columns: Sequence[Any]) -> list[Any]:
+    """Apply `read` to each column, on Arrow's number of threads if the columns are long."""
+    if not columns or len(columns[0]) < _LONG_COLUMN:
+        return list(map(read, columns))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(read, columns))
 
 
 def column_key(name: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
 from paleoml.io.tables.rows import named_rows
-from paleoml.io.tables.sheets import bare_key, column_key
+from paleoml.io.tables.sheets import bare_key, column_key, side_by_side
 from paleoml.io.values import ages, coordinates, missing, numerals, units
 from paleoml.io.values.missing import MISSING_NUMBER, MISSING_TEXT
 
@@ -142,9 +142,10 @@ class Table:
     def plain_numbers(self, column: str) -> pd.Series | None:
         """A column as floats, codes and all, if it holds nothing but bare numbers and gaps."""
         if self.texts[column].dtype != "category":
-            return self._plain(self.texts[column])
-        values = self._plain(pd.Series(self.encoded(column).categories))
-        return None if values is None else self._spread(column, values)
+            values = self._measurements[column]
+            return None if values is None else pd.Series(values, self.rows, name=column)
+        values = numerals.plain(pd.Series(self.encoded(column).categories))
+        return None if values is None else self._spread(column, pd.Series(values))
 
     def quantities(
         self, column: str, unit: str, *, strict: bool = True, positive: bool = False
@@ -306,21 +307,17 @@ class Table:
         Whether ``1,234`` has a decimal or a thousands mark is settled by the other values, then by
         the rest of the table. Where nothing settles it, that is an error.
         """
-        values = self._plain(texts.astype("str"))
+        values = numerals.plain(texts.astype("str"))
         if values is not None:
-            return values
+            return pd.Series(values, index=texts.index, name=texts.name, copy=False)
         tidy = numerals.tidy(texts.dropna().astype("str"))
         return numerals.parse(tidy, self._decimal_mark(tidy, column)).reindex(texts.index)
 
-    def _plain(self, texts: pd.Series) -> pd.Series | None:
-        """The quick way, for numbers as programs write them, where a point can only be decimal."""
-        values = numerals.plain(texts)
-        if values is None:
-            return None
-        is_settled = texts.iloc[:_SAMPLE].str.contains(numerals.DECIMAL_POINT).any()
-        if is_settled or not texts.str.contains(".", regex=False).any():
-            return pd.Series(values, index=texts.index, name=texts.name, copy=False)
-        return None
+    @cached_property
+    def _measurements(self) -> dict[str, np.ndarray | None]:
+        """The long columns of varied values as `numerals.plain` reads them."""
+        texts = {name: cells for name, cells in self.texts.items() if cells.dtype != "category"}
+        return dict(zip(texts, side_by_side(numerals.plain, list(texts.values())), strict=True))
 
     def _decimal_mark(self, texts: pd.Series, column: str) -> numerals.Mark | None:
         doubtful = numerals.ambiguous(texts, ",")

@@ -35,6 +35,8 @@ _NOVELTY = re.compile(
     r"|\bsensu (?:lato|stricto)\b|\bs\.\s?[ls]\.|†",
     re.IGNORECASE,
 )
+# Longer text is a remark, and its deletions would take memory with the square of its length.
+_LONGEST_NAME = 100
 _QUOTES = "\"'“”‘’"
 _TOKEN = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\?|[^\s._?,(\[]+\.?")
 _LATIN = re.compile(r"[^\W\d_]{2,}(?:-[^\W\d_]+)?")
@@ -331,16 +333,17 @@ def suggest_spellings(names: Sequence[str], known: Collection[str] | None = None
     {'Hiparion': 'Hipparion'}
     """
     index: dict[str, list[str]] = defaultdict(list)
-    for name in dict.fromkeys(known or ()):
+    right = dict.fromkeys(known or ())
+    for name in right:
         for variant in _one_letter_short(name):
             index[variant].append(name)
     suggestions = {}
     for name in dict.fromkeys(names):
-        variants = _one_letter_short(name)
+        variants = [] if name in right else _one_letter_short(name)
         near = (other for variant in variants for other in index.get(variant, ()))
-        close = [other for other in near if _one_slip_apart(name.casefold(), other.casefold())]
-        if close and name not in close:
-            suggestions[name] = close[0]
+        close = (other for other in near if _one_slip_apart(name.casefold(), other.casefold()))
+        if first := next(close, None):
+            suggestions[name] = first
         if known is None:
             for variant in variants:
                 index[variant].append(name)
@@ -350,7 +353,7 @@ def suggest_spellings(names: Sequence[str], known: Collection[str] | None = None
 def _one_letter_short(name: str) -> list[str]:
     """List a name and its one-letter deletions. Short names and codes are too alike to judge."""
     key = name.casefold()
-    if len(key) < 5 or parse_name(name).rank == "informal" or " sp. " in key:
+    if not 5 <= len(key) <= _LONGEST_NAME or parse_name(name).rank == "informal" or " sp. " in key:
         return []
     return [key, *(key[:i] + key[i + 1 :] for i in range(len(key)))]
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 Mark = Literal[".", ","]
 
 # A point that cannot be a thousands mark.
-DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d"
+_DECIMAL_POINT = re.compile(r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d")
+_SAMPLE = 200
 
 _MARK_PAIRS: tuple[tuple[Mark, Mark], ...] = ((".", ","), (",", "."))
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -22,16 +23,23 @@ def _grouped(mark: str) -> str:
 
 
 def plain(texts: pd.Series) -> np.ndarray | None:
-    """Text as floats if every value is empty, ``NA`` or spelled as programs do, or else None."""
-    cells = pa.array(texts)
+    """Text as floats, the quick way, or None if a value needs `parse`.
+
+    Each must be empty, ``NA`` or spelled as programs do, and a point must be plainly decimal.
+    """
+    cells = pa.array(texts.array)
     is_gap = pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA"))
     if pc.any(is_gap).as_py():
         cells = pc.if_else(is_gap, None, cells)
+    sample = cells[:_SAMPLE]
     try:
         # Arrow goes on to the end after a failure, slowly, so words are caught by the first few.
-        pc.cast(cells[:20], pa.float64())
+        pc.cast(sample, pa.float64())
         values = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
+        return None
+    is_decimal = any(map(_DECIMAL_POINT.search, sample.drop_null().to_pylist()))
+    if not is_decimal and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     numbers = np.array(values.to_numpy(zero_copy_only=False))
     return None if np.isinf(numbers).any() else numbers

@@ -10,6 +10,13 @@ from paleoml.errors import PaleomlError
 from paleoml.io import account
 
 
+def read_utf8(path: Path) -> bytes:
+    """`read_text` as UTF-8. A large file of plain ASCII is not copied twice to get there."""
+    content = path.read_bytes()
+    is_plain = content.isascii() and b"\0" not in content and not account.stated_encoding()
+    return content if is_plain else read_text(path).encode()
+
+
 def read_text(path: Path) -> str:
     """Read UTF-8, or a file with a byte-order mark; or else ``--encoding``, or Windows-1252."""
     content, stated = path.read_bytes(), account.stated_encoding()
