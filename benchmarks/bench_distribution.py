@@ -9,22 +9,18 @@ from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
-from paleoml.core import parallel
 from paleoml.datasets.simulated import distribution as simulator
 from paleoml.io.occurrences.reader import read_occurrences
-from paleoml.studies.distribution.config import WmfGrid
+from paleoml.modelling.cells import grid_cells
+from paleoml.studies.distribution.config import Settings, WmfGrid
 from paleoml.studies.distribution.inputs.data import assemblages_of
-from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
-from paleoml.studies.distribution.paper import find_truths, paper_measures
-
-
-def our_cell(sites, truths, cell):
-    return paper_measures(WeightedFactorisation(**cell).fit(sites), sites, truths)
+from paleoml.studies.distribution.paper import find_truths
+from paleoml.studies.distribution.search import answer_whole
 
 
 def our_grid(sites):
-    task = partial(our_cell, sites, find_truths(sites, 0))
-    return parallel.run(task, WmfGrid().cells(), threads=True)
+    settings = Settings()
+    return answer_whole(sites, settings, find_truths(sites, 0), grid_cells(settings.grid, ["wmf"]))
 
 
 def plain_cell(values, negative, exact, alpha, factors, regularization):

@@ -2,14 +2,17 @@ from copy import copy
 
 import numpy as np
 import pytest
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from paleoml.bundle import storage
 from paleoml.datasets.simulated import distribution as simulator
 from paleoml.io.occurrences.reader import read_occurrences
-from paleoml.modelling.cells import Cell
+from paleoml.modelling.cells import Cell, grid_cells
 from paleoml.studies.distribution import paper
+from paleoml.studies.distribution.config import Settings
 from paleoml.studies.distribution.estimators import (
     CommonestTaxa,
     ContextModel,
@@ -17,11 +20,12 @@ from paleoml.studies.distribution.estimators import (
     WeightedFactorisation,
 )
 from paleoml.studies.distribution.inputs.data import assemblages_of
-from paleoml.studies.distribution.methods import assemblages, item_item
+from paleoml.studies.distribution.methods import als, assemblages, item_item
 from paleoml.studies.distribution.methods.assemblages import Assemblages
+from paleoml.studies.distribution.methods.neighbours import Neighbourhood, near_scales
 from paleoml.studies.distribution.methods.ranking import HiddenOccurrences, rank_measures
 from paleoml.studies.distribution.outputs import ecology
-from paleoml.studies.distribution.search import within_capacity
+from paleoml.studies.distribution.search import answer_whole, within_capacity
 
 MODELS = [CommonestTaxa(), ItemToItem(), WeightedFactorisation(), ContextModel()]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
@@ -96,6 +100,37 @@ def test_wmf_equals_a_slow_dense_solver(sites):
     assert model.transform(values) == pytest.approx(solve(values, taxa) @ taxa.T, abs=1e-3)
 
 
+def test_wmf_equals_implicit(sites, monkeypatch):
+    monkeypatch.setattr(als, "_BLOCK_NUMBERS", 12 * 12 * 50)
+    model = WeightedFactorisation(alpha=20, factors=12, regularization=5).fit(sites)
+    theirs = AlternatingLeastSquares(12, 5, iterations=10, use_cg=False, num_threads=1)
+    theirs.item_factors = np.random.default_rng(0).standard_normal((sites.n_taxa, 12), np.float32)
+    theirs.fit(sparse.csr_matrix(sites.presence + 20 * sites.certainty), show_progress=False)
+    expected = theirs.user_factors @ theirs.item_factors.T
+    assert model.transform(sites) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_cell_is_measured_alike_alone_and_in_a_batch(sites):
+    grid = {"alpha": [0, 5, 1e38], "factors": [9], "regularization": [1, 10]}
+    settings, truths = Settings(grid={"wmf": grid}), paper.find_truths(sites, 0)
+    cells = grid_cells(settings.grid, ["wmf"])
+    together = answer_whole(sites, settings, truths, cells)
+    assert [cells[at].parameters["alpha"] for at in together.errors] == [1e38, 1e38]
+    for at in (0, 3):
+        alone = answer_whole(sites, settings, truths, [cells[at]])
+        assert np.array_equal(alone.answers[0, 0], together.answers[0, at])
+
+
+def test_shares_equal_a_loop_over_each_sites_neighbours(sites):
+    near = Neighbourhood(sites, near_scales(sites), size=30)
+    nearest, table = near.nearest(sites), sites.presence.toarray()
+    shares, profiles = near.shares(sites, nearest), near.profiles.toarray()
+    for site, (rows, age) in enumerate(zip(nearest.rows, nearest.age, strict=True)):
+        last_kernel = np.exp(-age) * (profiles[rows] @ profiles[site] + 0.1) ** 3
+        records = (last_kernel * (rows != site)) @ table[rows]
+        assert shares[site, :, -1] == pytest.approx(records / records.sum(), abs=1e-5)
+
+
 def test_item_to_item_equals_a_ridge_for_each_taxon(sites, monkeypatch):
     monkeypatch.setattr(item_item, "MOST_PREDICTORS", 30)
     model, table = ItemToItem(20).fit(sites), sites.presence.toarray().astype(float)
@@ -108,7 +143,7 @@ def test_item_to_item_equals_a_ridge_for_each_taxon(sites, monkeypatch):
 def test_measures_equal_plain_ones_with_refits_from_scratch(sites, monkeypatch):
     monkeypatch.setattr(assemblages, "_BLOCK_SITES", 64)
     truths, model = paper.find_truths(sites, 0), WeightedFactorisation(5, 10, 15).fit(sites)
-    ours = paper.paper_measures(model, sites, truths)
+    [ours] = paper.paper_measures([model], sites, truths)
     scores, values, negatives = (
         model.transform(sites),
         sites.certainty.toarray(),

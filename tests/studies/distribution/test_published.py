@@ -59,10 +59,8 @@ def test_table_2(sites, cell, published_row):
         paper.find_truths(sites, 0),
     )
     with parallel.single_threaded():
-        ours = pd.DataFrame(
-            paper.paper_measures(WeightedFactorisation(*cell, seed=seed).fit(sites), sites, truths)
-            for seed in range(5)
-        )[names]
+        models = [WeightedFactorisation(*cell, seed=seed).fit(sites) for seed in range(5)]
+        ours = pd.DataFrame(paper.paper_measures([one], sites, truths)[0] for one in models)[names]
     assert (abs(ours.mean() - published_row) < [0.008, 0.004, 0.6, 0.15, 0.001]).all()
 
 

@@ -250,7 +250,7 @@ def test_no_dense_matrix_of_sites_by_taxa_is_made():
     tracemalloc.start()
     with parallel.workers(1):
         findings.leading_absences(model, sites)
-    paper.paper_measures(model, sites, paper.find_truths(sites, 0))
+    paper.paper_measures([model], sites, paper.find_truths(sites, 0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * len(sites) * sites.n_taxa

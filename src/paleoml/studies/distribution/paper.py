@@ -1,22 +1,21 @@
 """The paper's eleven measures of a factorisation, with its pseudo-cross-validation."""
 
-from copy import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from paleoml.studies.distribution.methods.assemblages import Assemblages, outside_range
 from paleoml.studies.distribution.methods.recommender import PRESENT_SCORE, Recommender
-from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+from paleoml.studies.distribution.methods.wmf import WeightedFactorisation, factorise
 
 SURE = 0.9
 """The certainty from which an occurrence is a true positive."""
 
-MEASURES = [
-    *("added_share", "mean_score", "mae_all", "mae_taxa", "mae_sites", "auc_all"),
-    *("positive_score", "positive_score_sd", "negative_score", "negative_score_sd"),
-    *("auc_plus", "auc_plus_sd"),
-]
+_MEANS = ["positive_score", "negative_score", "auc_plus"]
+_SDS = [f"{name}_sd" for name in _MEANS]
+MEASURES = ["added_share", "mean_score", "mae_all", "mae_taxa", "mae_sites", "auc_all"]
+MEASURES += _MEANS + _SDS
 
 # The paper hides ten true positives, ten times.
 _REPEATS = _DRAWN = 10
@@ -88,10 +87,14 @@ def area_under_curve(positive: np.ndarray, negative: np.ndarray) -> float:
 
 
 def paper_measures(
-    model: WeightedFactorisation, sites: Assemblages, truths: Truths
-) -> dict[str, float]:
-    """Give the eleven measures of a model that is fitted to `sites`, and its `added_share`."""
-    return _reconstruction(model, sites, truths) | _pseudo_cross_validation(model, sites, truths)
+    models: Sequence[WeightedFactorisation], sites: Assemblages, truths: Truths
+) -> list[dict[str, float]]:
+    """Give the eleven measures and `added_share` of models that were fitted together to `sites`."""
+    tested = _pseudo_cross_validation(models, sites, truths)
+    return [
+        _reconstruction(model, sites, truths) | own
+        for model, own in zip(models, tested, strict=True)
+    ]
 
 
 def added_share(model: Recommender, sites: Assemblages) -> float:
@@ -134,29 +137,27 @@ def _reconstruction(
 
 
 def _pseudo_cross_validation(
-    model: WeightedFactorisation, sites: Assemblages, truths: Truths
-) -> dict[str, float]:
+    models: Sequence[WeightedFactorisation], sites: Assemblages, truths: Truths
+) -> list[dict[str, float]]:
     """Hide ten true positives, refit, and score them against ten true negatives, ten times.
 
     The refits differ little, so they carry on from one fit that saw none of the hundred. That
     takes a third of the work, and no refit learns of what is hidden from it.
     """
-    refit, start, cells, repeats = copy(model), None, np.array(sites.cells), []
+    start, sweeps, cells = None, None, np.array(sites.cells)
+    repeats: list[list[tuple[float, float, float]]] = [[] for _ in models]
     if truths.drawn_positives.size < 0.1 * sites.certainty.nnz:
-        start = copy(model).fit(sites.without(truths.drawn_positives.ravel())).taxon_factors_
+        _, start = factorise(models, sites.without(truths.drawn_positives.ravel()))
+        sweeps = min(_WARM_ITERATIONS, models[0].iterations)
     for hidden, drawn in zip(truths.drawn_positives, truths.drawn_negatives, strict=True):
-        if start is None:
-            refit.fit(sites.without(hidden))
-        else:
-            refit.resume(sites.without(hidden), start, min(_WARM_ITERATIONS, model.iterations))
-        positive, negative = (
-            (refit.site_factors_[rows] * refit.taxon_factors_[columns]).sum(axis=1)
-            for rows, columns in (cells[:, hidden], truths.negatives[:, drawn])
-        )
-        repeats.append([positive.mean(), negative.mean(), area_under_curve(positive, negative)])
-    measures: dict[str, float] = {}
-    for name, values in zip(
-        ("positive_score", "negative_score", "auc_plus"), np.array(repeats).T, strict=True
-    ):
-        measures |= {name: float(values.mean()), f"{name}_sd": float(values.std(ddof=1))}
-    return measures
+        site_factors, taxon_factors = factorise(models, sites.without(hidden), start, sweeps)
+        for at, own in enumerate(repeats):
+            positive, negative = (
+                (site_factors[rows, :, at] * taxon_factors[columns, :, at]).sum(axis=1)
+                for rows, columns in (cells[:, hidden], truths.negatives[:, drawn])
+            )
+            own.append((positive.mean(), negative.mean(), area_under_curve(positive, negative)))
+    return [
+        dict(zip(_MEANS + _SDS, [*np.mean(own, axis=0), *np.std(own, axis=0, ddof=1)], strict=True))
+        for own in repeats
+    ]

@@ -1,8 +1,10 @@
 """Try every grid cell on hidden occurrences, and choose under the carrying-capacity rule."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +27,7 @@ from paleoml.studies.distribution.methods.ranking import (
     scored_sites,
 )
 from paleoml.studies.distribution.methods.recommender import Recommender
-from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
+from paleoml.studies.distribution.methods.wmf import UNSOLVED, WeightedFactorisation, fit_together
 
 METHODS = ("context", "item-item", "wmf", "commonest")
 UNTUNED = "wmf-untuned"
@@ -33,6 +35,8 @@ UNTUNED = "wmf-untuned"
 # Past this, the paper's 64 cells take minutes, and its highest alphas add far too many taxa.
 _LARGE_OCCURRENCES = 30_000
 _THIN_GRID = WmfGrid(alpha=[2.0, 5.0], factors=[20], regularization=[20.0])
+# Larger batches are no faster, and need more memory.
+_BATCH_CELLS = 16
 
 
 def build(cell: Cell, settings: Settings) -> Recommender:
@@ -80,9 +84,9 @@ class Comparison:
         # Each fold is hidden together with the next, so nesting only doubles the fits.
         ring = [(number, (number + 1) % len(folds)) for number in range(len(folds))]
         hidden = partial(_answer_hidden, sites, settings, truths.dated)
-        found = search(hidden, cells, Nesting.in_pairs(folds, ring), "Grid cells", threads=True)
+        found = search(hidden, cells, Nesting.in_pairs(folds, ring), "Grid cells")
         everything = Fold(np.arange(sites.certainty.nnz), np.arange(0))
-        measured = partial(_answer_whole, sites, settings, truths)
+        measured = partial(answer_whole, sites, settings, truths)
         whole = search(measured, cells, Nesting([everything]), "The paper's measures").held_out
         errors = {
             at: text
@@ -138,12 +142,36 @@ def _merits(held_out: HeldOut) -> np.ndarray:
     return held_out.answers[:, :, :2].mean(axis=2)
 
 
-def _fitted(cell: Cell, settings: Settings, sites: Assemblages) -> Recommender:
-    if (factors := cell.parameters.get("factors", 0)) > min(sites.certainty.shape):
-        raise PaleomlError(
-            f"{factors} factors are more than the {len(sites)} sites or the {sites.n_taxa} taxa."
-        )
-    return build(cell, settings).fit(sites)
+def batches(cells: Sequence[Cell]) -> list[list[int]]:
+    """Group the positions of cells that are fitted together: those of wmf with equal factors.
+
+    >>> batches([Cell("wmf", {"factors": 5}), Cell("context"), Cell("wmf", {"factors": 5})])
+    [[0, 2], [1]]
+    """
+    groups = defaultdict(list)
+    for at, cell in enumerate(cells):
+        groups[cell.parameters["factors"] if cell.method == "wmf" else cell].append(at)
+    return [
+        group[start : start + _BATCH_CELLS]
+        for group in groups.values()
+        for start in range(0, len(group), _BATCH_CELLS)
+    ]
+
+
+def _fit_batch(
+    cells: Sequence[Cell], batch: list[int], settings: Settings, sites: Assemblages
+) -> tuple[dict[int, Any], dict[int, str]]:
+    """Give the batch's fitted models, and why the others failed, by position."""
+    models: dict[int, Any] = {at: build(cells[at], settings) for at in batch}
+    first = models[batch[0]]
+    if not isinstance(first, WeightedFactorisation):
+        return {at: model.fit(sites) for at, model in models.items()}, {}
+    if first.factors > min(sites.certainty.shape):
+        sizes = f"the {len(sites)} sites or the {sites.n_taxa} taxa"
+        return {}, dict.fromkeys(batch, f"{first.factors} factors are more than {sizes}.")
+    fit_together(list(models.values()), sites)
+    solved = {at: model for at, model in models.items() if model.is_solved}
+    return solved, {at: UNSOLVED for at in batch if at not in solved}
 
 
 def _answer_hidden(
@@ -154,41 +182,47 @@ def _answer_hidden(
     fold: Fold,
     inner: bool,
 ) -> HeldOut:
-    hidden = HiddenOccurrences(sites, fold.test, scored_sites(sites, settings.seed))
+    scored = scored_sites(sites, settings.seed)
+    hidden = HiddenOccurrences(sites, fold.test, scored, by_age=dated and not inner)
     shape = len(hidden.cases), len(cells), len(MEASURES)
     held_out = HeldOut(hidden.cases, np.full(shape, np.nan, dtype=np.float32))
-    for at, cell in enumerate(cells):
-        try:
-            model = _fitted(cell, settings, hidden.visible)
-            held_out.answers[:, at] = hidden.measure(model, by_age=dated and not inner)
-        except PaleomlError as error:
-            held_out.errors[at] = str(error)
+    for batch in batches(cells):
+        models, errors = _fit_batch(cells, batch, settings, hidden.visible)
+        held_out.errors |= errors
+        for at, model in models.items():
+            held_out.answers[:, at] = hidden.measure(model)
     return held_out
 
 
-def _answer_whole(
+def answer_whole(
     sites: Assemblages,
     settings: Settings,
     truths: paper.Truths,
     cells: Sequence[Cell],
-    fold: Fold,
-    inner: bool,
+    *_: object,
 ) -> HeldOut:
-    task = partial(_measure_whole, sites, settings, truths)
-    outcomes = parallel.run(task, cells, threads=True)
-    table = pd.DataFrame([measures for measures, _ in outcomes], columns=paper.MEASURES)
-    errors = {at: error for at, (_, error) in enumerate(outcomes) if error}
+    """Fit each cell to the whole table, and give its `paper.MEASURES` as one case."""
+    task = partial(_measure_batch, sites, settings, truths, cells)
+    measures: dict[int, dict[str, float]] = {}
+    errors: dict[int, str] = {}
+    for measured, failed in parallel.run(task, batches(cells)):
+        measures |= measured
+        errors |= failed
+    table = pd.DataFrame([measures.get(at, {}) for at in range(len(cells))], columns=paper.MEASURES)
     return HeldOut(pd.DataFrame({"row": [0]}), table.to_numpy(dtype=float)[None], errors)
 
 
-def _measure_whole(
-    sites: Assemblages, settings: Settings, truths: paper.Truths, cell: Cell
-) -> tuple[dict[str, float], str]:
-    try:
-        model = _fitted(cell, settings, sites)
-        if cell.method == "wmf" and isinstance(model, WeightedFactorisation):
-            return paper.paper_measures(model, sites, truths), ""
-    except PaleomlError as error:
-        return {}, str(error)
-    some = sites[scored_sites(sites, settings.seed)]
-    return {"added_share": paper.added_share(model, some)}, ""
+def _measure_batch(
+    sites: Assemblages,
+    settings: Settings,
+    truths: paper.Truths,
+    cells: Sequence[Cell],
+    batch: list[int],
+) -> tuple[dict[int, dict[str, float]], dict[int, str]]:
+    models, errors = _fit_batch(cells, batch, settings, sites)
+    if models and cells[batch[0]].method == "wmf":
+        measures = paper.paper_measures(list(models.values()), sites, truths)
+    else:
+        some = sites[scored_sites(sites, settings.seed)]
+        measures = [{"added_share": paper.added_share(model, some)} for model in models.values()]
+    return dict(zip(models, measures, strict=True)), errors

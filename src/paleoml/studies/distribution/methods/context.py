@@ -10,7 +10,7 @@ from scipy.special import expit
 from paleoml.bundle.storage import storable
 from paleoml.studies.distribution.methods.assemblages import EMPTIED_WEIGHT, N_PARTS, Assemblages
 from paleoml.studies.distribution.methods.item_item import ItemToItem
-from paleoml.studies.distribution.methods.neighbours import Neighbourhood, near_scales
+from paleoml.studies.distribution.methods.neighbours import Nearest, Neighbourhood, near_scales
 from paleoml.studies.distribution.methods.recommender import Recommender
 
 # The weights stop changing once they are learned from about this many sites and hidden finds.
@@ -41,11 +41,12 @@ class Evidence:
         spreads = (np.add.reduceat(squares, [0, 2], axis=1) + 2) / (counts + 1)
         self.spreads = spreads.T.astype(np.float32)
 
-    def lines(self, sites: Assemblages) -> Iterator[np.ndarray]:
+    def lines(self, sites: Assemblages, nearest: Nearest) -> Iterator[np.ndarray]:
         """Yield each line of evidence, as an array that broadcasts to sites by taxa."""
-        for shares in self.neighbourhood.shares(sites):
-            shares.data = np.log1p(shares.data / np.float32(_SHARE_FLOOR))
-            yield shares.toarray()
+        shares = self.neighbourhood.shares(sites, nearest)
+        shares /= _SHARE_FLOOR
+        shares += 1
+        yield from np.log(shares, out=shares).transpose(2, 0, 1)
         yield self.item_to_item.transform(sites)
         yield self.log_occupancy[None, :]
         yield np.log(sites.richness + 0.5, dtype=np.float32)[:, None]
@@ -55,7 +56,7 @@ class Evidence:
         for axes, spread in zip((slice(0, 2), slice(2, 5)), self.spreads, strict=True):
             centres = self.neighbourhood.taxon_context[:, axes]
             squares = cdist(context[:, axes], centres, "sqeuclidean").astype(np.float32)
-            yield np.log1p(squares / spread)
+            yield np.log(1 + squares / spread)
             yield np.log(spread)[None, :]
 
     def beyond_range(self, context: np.ndarray, taxa: slice | np.ndarray) -> np.ndarray:
@@ -124,7 +125,8 @@ class ContextModel(Recommender):
     def _score(self, sites: Assemblages) -> np.ndarray:
         """Score sites by taxa, from 0 to 1."""
         log_odds = np.full(sites.certainty.shape, self.intercept_, dtype=np.float32)
-        for weight, line in zip(self.weights_, self.evidence_.lines(sites), strict=True):
+        lines = self.evidence_.lines(sites, self.evidence_.neighbourhood.nearest(sites))
+        for weight, line in zip(self.weights_, lines, strict=True):
             log_odds += weight * line
         return expit(log_odds, out=log_odds)
 
@@ -137,15 +139,19 @@ class ContextModel(Recommender):
         recorded = sites.presence[rows].toarray() > 0
         per_part = max(recorded.sum(), 1) / N_PARTS
         kept_share = min(1.0, _ABSENCES_PER_HIDDEN * max(per_part, 100) / max((~recorded).sum(), 1))
-        lines, hidden, weights, favours = [], [], [], []
+        lines, hidden, weights, favours, points = [], [], [], [], np.empty(0)
         for part in range(int(min(np.ceil(_ENOUGH_HIDDEN / per_part), N_PARTS))):
             visible = sites.without(parts == part)
             evidence, asked = Evidence(visible, scales, self.neighbours), visible[rows]
+            # Where ages and positions are known, what is hidden changes no site's neighbours.
+            if not np.array_equal(points, evidence.neighbourhood.points):
+                points = evidence.neighbourhood.points
+                nearest = evidence.neighbourhood.nearest(asked)
             wanted = recorded | (rng.random(recorded.shape, dtype=np.float32) < kept_share)
             wanted[asked.cells] = False
             cells = np.nonzero(wanted)
-            found = [np.broadcast_to(line, wanted.shape)[cells] for line in evidence.lines(asked)]
-            lines.append(np.column_stack(found))
+            found = (np.broadcast_to(line, wanted.shape) for line in evidence.lines(asked, nearest))
+            lines.append(np.column_stack([line[cells] for line in found]))
             hidden.append(recorded[cells])
             emptied = (asked.richness[cells[0]] == 0) | (visible.occupancy[cells[1]] == 0)
             context = evidence.neighbourhood.locate(asked)[cells[0]]

@@ -1,6 +1,5 @@
 """Which recorded sites are near a site in age, place and fauna, and what was found at them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,14 +17,12 @@ _FAUNA_AXES = 8
 
 
 @dataclass
-class Pairs:
-    """Sites by neighbours: who they are, how far in age and place, and how alike in fauna."""
+class Nearest:
+    """Sites by neighbours: who they are, and how far in age and place."""
 
     rows: np.ndarray
     age: np.ndarray
     distance: np.ndarray
-    likeness: np.ndarray
-    other: np.ndarray
 
 
 def context_of(sites: Assemblages) -> np.ndarray:
@@ -76,34 +73,35 @@ class Neighbourhood:
         implied = sums / (sites.richness[:, None] + 0.01)
         return np.where(np.isfinite(context), context, implied).astype(np.float32)
 
-    def pairs(self, sites: Assemblages) -> Pairs:
+    def nearest(self, sites: Assemblages) -> Nearest:
         """Find each site's neighbours."""
-        context, profiles = self.locate(sites), self._profiles(sites)
+        context = self.locate(sites)
         tree = KDTree(self.points, leafsize=32, balanced_tree=False)
-        rows = tree.query(self._points(context, profiles), self.size)[1].reshape(len(sites), -1)
+        rows = tree.query(self._points(context, self._profiles(sites)), self.size)[1]
+        rows = rows.reshape(len(sites), -1)
         squares = (self.context[rows] - context[:, None]) ** 2
-        theirs = self.profiles[rows.ravel()]
-        asking = np.repeat(np.arange(len(sites)), np.diff(theirs.indptr[:: self.size]))
-        theirs.data *= profiles.toarray()[asking, theirs.indices]
-        return Pairs(
-            rows=rows,
-            age=np.sqrt(squares[..., 0] + squares[..., 1]),
-            distance=np.sqrt(squares[..., 2] + squares[..., 3] + squares[..., 4]),
-            likeness=(theirs @ np.ones(sites.n_taxa, np.float32)).reshape(rows.shape),
-            other=rows != sites.own[:, None],
-        )
+        age = np.sqrt(squares[..., 0] + squares[..., 1])
+        return Nearest(rows, age, np.sqrt(squares[..., 2] + squares[..., 3] + squares[..., 4]))
 
-    def shares(self, sites: Assemblages) -> Iterator[sparse.csr_array]:
-        """Yield, for each kernel, every taxon's weighted share of the neighbours' records."""
-        pairs = self.pairs(sites)
-        richness = np.diff(self.presence.indptr).astype(np.float32)[pairs.rows]
-        pointers = np.arange(len(sites) + 1, dtype=np.int32) * self.size
-        columns, shape = pairs.rows.ravel().astype(np.int32), (len(sites), len(self.points))
-        for log_weights in _kernels(pairs):
-            log_weights = np.where(pairs.other & (richness > 0), log_weights, np.float32(-1e30))
-            weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)) * pairs.other
-            weights /= np.maximum((weights * richness).sum(axis=1, keepdims=True), 1e-9)
-            yield sparse.csr_array((weights.ravel(), columns, pointers), shape) @ self.presence
+    def shares(self, sites: Assemblages, nearest: Nearest) -> np.ndarray:
+        """Give each taxon's weighted share of the neighbours' records: sites by taxa by kernels."""
+        # A row for each pair of site and neighbour holds the neighbour's taxa, and a column stands
+        # for a pair of site and taxon. So one product serves all the sites and all the kernels.
+        theirs = self.profiles[nearest.rows.ravel()]
+        n_cells = len(sites) * sites.n_taxa
+        offsets = np.arange(0, n_cells, sites.n_taxa, dtype=np.int32)
+        columns = theirs.indices + offsets.repeat(np.diff(theirs.indptr[:: self.size]))
+        pairs = sparse.csr_array((theirs.data, columns, theirs.indptr), (theirs.shape[0], n_cells))
+        likeness = (pairs @ self._profiles(sites).toarray().ravel()).reshape(nearest.rows.shape)
+
+        richness = np.diff(theirs.indptr).astype(np.float32).reshape(nearest.rows.shape)
+        counts = (nearest.rows != sites.own[:, None]) & (richness > 0)
+        weights = _kernels(nearest, likeness) + np.where(counts, 0, -1e30).astype(np.float32)
+        weights = np.exp(weights - weights.max(axis=2, keepdims=True)) * counts
+        weights /= np.maximum(np.einsum("ksn,sn->ks", weights, richness), 1e-9)[..., None]
+        pairs.data[:] = 1
+        by_cell = pairs.T @ np.stack(list(weights), axis=-1).reshape(pairs.shape[0], -1)
+        return by_cell.reshape(len(sites), sites.n_taxa, -1)
 
     def _profiles(self, sites: Assemblages) -> sparse.csr_array:
         """Make each list a unit vector in which rare taxa weigh more."""
@@ -124,13 +122,15 @@ class Neighbourhood:
         return np.hstack([context[:, :2], context[:, 2:] / 3, 4 * (profiles @ self.fauna_axes)])
 
 
-def _kernels(pairs: Pairs) -> list[np.ndarray]:
-    """List log weights that favour, in different mixtures, the same age, place and fauna."""
-    age, far, alike = pairs.age, np.log1p(pairs.distance), np.log(pairs.likeness + 0.1)
-    return [
-        -2 * age - 2 * np.log1p(5 * pairs.distance),
-        -age / 2 - 4 * far,
-        -age - 2 * far + 2 * alike,
-        -age / 2 - far + 8 * pairs.likeness,
-        -age + 3 * alike,
-    ]
+def _kernels(nearest: Nearest, likeness: np.ndarray) -> np.ndarray:
+    """Give log weights that favour, in different mixtures, the same age, place and fauna."""
+    age, far, alike = nearest.age, np.log(1 + nearest.distance), np.log(likeness + 0.1)
+    return np.array(
+        [
+            -2 * age - 2 * np.log(1 + 5 * nearest.distance),
+            -age / 2 - 4 * far,
+            -age - 2 * far + 2 * alike,
+            -age / 2 - far + 8 * likeness,
+            -age + 3 * alike,
+        ]
+    )

@@ -36,46 +36,50 @@ class HiddenOccurrences:
     """A table with some occurrences hidden, ready to test any model that is fitted to `visible`.
 
     `cases` describes those at the `scored` sites: ``row`` is the position in `Assemblages.cells`.
+    With `by_age`, they are also compared with the absences inside each taxon's age range.
     """
 
-    def __init__(self, sites: Assemblages, hidden: np.ndarray, scored: np.ndarray):
+    def __init__(
+        self, sites: Assemblages, hidden: np.ndarray, scored: np.ndarray, *, by_age: bool = False
+    ):
         self.visible = sites.without(hidden)
-        self.scored = self.visible[scored]
-        rows, columns = sites.cells
-        asked = hidden[np.isin(rows[hidden], scored)]
-        self.rows, self.columns = np.searchsorted(scored, rows[asked]), columns[asked]
-        self.ranges = self.visible.age_ranges()
-        self.unseen = self.visible.occupancy == 0
-        age, ends = sites.ages[rows[asked]].mean(axis=1), self.visible.middle_age_ranges()
+        self.unseen = np.flatnonzero(self.visible.occupancy == 0)
+        asked = hidden[np.isin(sites.cells[0][hidden], scored)]
+        rows, columns = (positions[asked] for positions in sites.cells)
+        age, ends = sites.ages[rows].mean(axis=1), self.visible.middle_age_ranges()[columns]
         self.cases = pd.DataFrame(
             {
                 "row": asked,
-                "site": rows[asked],
-                "range_end": (age > ends[self.columns, 0]) | (age < ends[self.columns, 1]),
-                "rare": (sites.occupancy[self.columns] <= RARE_SITES) & ~self.unseen[self.columns],
+                "site": rows,
+                "range_end": (age > ends[:, 0]) | (age < ends[:, 1]),
+                "rare": (sites.occupancy[columns] <= RARE_SITES) & ~np.isin(columns, self.unseen),
             }
         )
+        tested, rows = self.visible[scored], np.searchsorted(scored, rows)
+        self.n_recorded, self.blocks = max(tested.certainty.nnz, 1), []
+        for block in tested.blocks():
+            some, run = tested[block], slice(*np.searchsorted(rows, [block.start, block.stop]))
+            local, rivals = rows[run] - block.start, None
+            if by_age:
+                rivals = ~outside_range(some.ages[local, None], self.visible.age_ranges())
+                rivals[some[local].cells] = False
+                rivals[np.arange(len(local)), columns[run]] = False
+            self.blocks.append((some, some.cells, run, local, columns[run], rivals))
 
-    def measure(self, model: Recommender, *, by_age: bool = False) -> np.ndarray:
+    def measure(self, model: Recommender) -> np.ndarray:
         """Give each case its `MEASURES`. The last is the same for all."""
-        measures, added = np.full((len(self.rows), len(MEASURES)), np.nan, dtype=np.float32), 0
-        for block in self.scored.blocks():
-            some = (
-                self.scored[block] if block.stop < len(self.scored) or block.start else self.scored
-            )
+        measures, added = np.full((len(self.cases), len(MEASURES)), np.nan, dtype=np.float32), 0
+        for some, recorded, run, rows, columns, rivals in self.blocks:
             scores = model.transform(some)
             # That a taxon has a column but no record would give the hidden one away.
             scores[:, self.unseen] = np.finfo(np.float32).min
-            scores[some.cells] = -np.inf
+            scores[recorded] = -np.inf
             added += int(np.count_nonzero(scores >= PRESENT_SCORE))
-            run = slice(*np.searchsorted(self.rows, [block.start, block.stop]))
-            rows, columns = self.rows[run] - block.start, self.columns[run]
-            rivals = scores[rows]
-            measures[run, :2] = rank_measures(rivals, columns)
-            if by_age:
-                possible = ~outside_range(some.ages[rows, None], self.ranges)
-                measures[run, 2] = _share_beaten(rivals, columns, possible)
-        measures[:, 3] = added / max(self.scored.certainty.nnz, 1)
+            scores = scores[rows]
+            measures[run, :2] = rank_measures(scores, columns)
+            if rivals is not None:
+                measures[run, 2] = _share_beaten(scores, columns, rivals)
+        measures[:, 3] = added / self.n_recorded
         return measures
 
 
@@ -88,7 +92,7 @@ def rank_measures(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
     0.25
     """
     own = scores[np.arange(len(scores)), columns, None]
-    above, level = (np.count_nonzero(test, axis=1) for test in (scores > own, scores == own))
+    above, level = _count(scores > own), _count(scores == own)
     harmonic = np.append(0, np.cumsum(1 / np.arange(1, scores.shape[1] + 1)))
     recall = np.clip((TOP - above) / level, 0, 1)
     return np.column_stack([recall, (harmonic[above + level] - harmonic[above]) / level])
@@ -96,10 +100,11 @@ def rank_measures(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def _share_beaten(scores: np.ndarray, columns: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     """Give the share of a site's unrecorded `rivals` that each hidden occurrence outscores."""
-    own = scores[np.arange(len(scores)), columns, None]
-    rivals = rivals & np.isfinite(scores)
-    rivals[np.arange(len(scores)), columns] = False
-    beaten = (rivals & (scores < own)).sum(axis=1) + (rivals & (scores == own)).sum(axis=1) / 2
-    return np.divide(
-        beaten, rivals.sum(axis=1), out=np.full(len(own), 0.5), where=rivals.any(axis=1)
-    )
+    own, n_rivals = scores[np.arange(len(scores)), columns, None], _count(rivals)
+    beaten = _count(rivals & (scores < own)) + _count(rivals & (scores == own)) / 2
+    return np.divide(beaten, n_rivals, out=np.full(len(own), 0.5), where=n_rivals > 0)
+
+
+def _count(marked: np.ndarray) -> np.ndarray:
+    """Count the marks in each row, in half the time that `numpy.count_nonzero` takes."""
+    return marked.sum(axis=1, dtype=np.int32)

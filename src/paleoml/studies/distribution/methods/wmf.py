@@ -1,15 +1,16 @@
 """Weighted matrix factorisation, the paper's model."""
 
-from itertools import pairwise
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, sparse
 
 from paleoml.bundle.storage import storable
 from paleoml.errors import PaleomlError
+from paleoml.studies.distribution.methods import als
 from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.recommender import Recommender
+
+UNSOLVED = "The equations are singular or overflowed. Raise the regularization, or lower alpha."
 
 
 @storable("distribution.wmf")
@@ -44,6 +45,9 @@ class WeightedFactorisation(Recommender):
     True
     """
 
+    site_factors_: np.ndarray
+    taxon_factors_: np.ndarray
+
     def __init__(
         self,
         alpha: float = 10.0,
@@ -58,48 +62,49 @@ class WeightedFactorisation(Recommender):
         self.iterations = iterations
         self.seed = seed
 
+    @property
+    def is_solved(self) -> bool:
+        """Whether the fit gave finite factors."""
+        return bool(np.isfinite(self.taxon_factors_).all())
+
     def _fit(self, sites: Assemblages) -> None:
-        normal = np.random.default_rng(self.seed).standard_normal
-        start = normal((sites.n_taxa, self.factors), dtype=np.float32)
-        self.resume(sites, start, self.iterations)
-
-    def resume(self, sites: Assemblages, taxon_factors: np.ndarray, sweeps: int) -> Self:
-        """Fit by carrying on from these factors of the taxa."""
-        from implicit.cpu.als import AlternatingLeastSquares
-
-        self.taxon_factors_ = taxon_factors.copy()
-        self.site_factors_ = np.zeros((len(sites), self.factors), dtype=np.float32)
-        by_site = sparse.csr_matrix(sites.certainty, copy=True)
-        by_site.data = 1 + np.float32(self.alpha) * by_site.data
-        by_taxon = by_site.T.tocsr()
-        solve = AlternatingLeastSquares(use_cg=False).solver
-        try:
-            for _ in range(sweeps):
-                solve(by_site, self.site_factors_, self.taxon_factors_, self.regularization, 1)
-                solve(by_taxon, self.taxon_factors_, self.site_factors_, self.regularization, 1)
-        except ValueError as error:
-            raise PaleomlError("The equations are singular. Raise the regularization.") from error
-        if not np.isfinite(self.taxon_factors_).all():
-            raise PaleomlError("The factors overflowed. Lower alpha.")
-        return self
+        fit_together([self], sites)
+        if not self.is_solved:
+            raise PaleomlError(UNSOLVED)
 
     def _score(self, sites: Assemblages) -> np.ndarray:
         """A new site's factors are solved for, with the taxa's held still."""
         factors = self.site_factors_[sites.own]
         if (new := sites.own < 0).any():
-            factors[new] = self._fold_in(sites.certainty[new])
+            fixed = self.taxon_factors_[:, :, None]
+            factors[new] = als.least_squares(sites.certainty[new], fixed, *_weights([self]))[..., 0]
         return factors @ self.taxon_factors_.T
 
-    def _fold_in(self, certainty: sparse.csr_array) -> np.ndarray:
-        taxa = self.taxon_factors_.astype(float)
-        shared = taxa.T @ taxa + self.regularization * np.eye(self.factors)
-        factors = np.zeros((certainty.shape[0], self.factors))
-        for site, (start, stop) in enumerate(pairwise(certainty.indptr)):
-            found, weight = (
-                taxa[certainty.indices[start:stop]],
-                self.alpha * certainty.data[start:stop],
-            )
-            factors[site] = linalg.lapack.dposv(
-                shared + (found.T * weight) @ found, (1 + weight) @ found
-            )[1]
-        return factors
+
+def fit_together(models: Sequence[WeightedFactorisation], sites: Assemblages) -> None:
+    """Fit models that differ only in alpha and regularization. See `is_solved` for the outcome."""
+    site_factors, taxon_factors = factorise(models, sites)
+    for at, model in enumerate(models):
+        model.n_features_in_ = sites.n_taxa
+        model.site_factors_ = site_factors[:, :, at].copy()
+        model.taxon_factors_ = taxon_factors[:, :, at].copy()
+
+
+def factorise(
+    models: Sequence[WeightedFactorisation],
+    sites: Assemblages,
+    start: np.ndarray | None = None,
+    sweeps: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give such models' site and taxon factors, from a random `start` of the taxa's or this one."""
+    first = models[0]
+    if start is None:
+        normal = np.random.default_rng(first.seed).standard_normal
+        start = normal((sites.n_taxa, first.factors, 1), np.float32).repeat(len(models), axis=2)
+    return als.alternate(sites.certainty, start, *_weights(models), sweeps or first.iterations)
+
+
+@np.errstate(over="ignore")
+def _weights(models: Sequence[WeightedFactorisation]) -> tuple[np.ndarray, np.ndarray]:
+    alpha = np.array([model.alpha for model in models], dtype=np.float32)
+    return alpha, np.array([model.regularization for model in models], dtype=np.float32)
