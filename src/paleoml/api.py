@@ -1,7 +1,7 @@
 """The public functions that work on any files. Each imports only what it needs."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,19 +65,21 @@ def train(
     >>> bundle.metrics["score"] > bundle.metrics["baseline"]
     True
     """
+    from paleoml.bundle.reading import require_replaceable
     from paleoml.core import ownership, pipeline
     from paleoml.core.configuration import configure
+    from paleoml.tracking.logger import bundle_logger
 
     with _working(inputs, jobs, scheduler) as files:
         configuration = configure(study, config, _with_named(settings, method, seed), files)
-        preload = ["paleoml.tracking.runs"] if track else []
         # Logging reads the bundle, so the folder is held until that is done too.
         with ownership.sole_writer(Path(out)):
-            bundle = pipeline.train(configuration, Path(out), name, preload)
-            if track:
-                from paleoml.tracking.runs import log_or_warn
-
-                log_or_warn(bundle)
+            require_replaceable(Path(out))
+            data, validation = pipeline.validated(configuration)
+            with bundle_logger() if track else nullcontext() as log:
+                bundle = pipeline.train(configuration, data, validation, Path(out), name)
+                if log:
+                    log(bundle)
     return bundle
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from paleoml.bundle import storage
 from paleoml.bundle.manifest import Manifest, MethodScore
 from paleoml.bundle.reading import MANIFEST, Bundle, require_replaceable
+from paleoml.core import parallel
 from paleoml.core.configuration import Configuration
 from paleoml.core.fingerprint import library_versions
 from paleoml.core.folders import file_hashes, replacing
@@ -54,10 +55,10 @@ def write_bundle(
                 *grid_plates(trials, manifest.metric),
                 *configuration.study.module("outputs.figures").draw(result),
             ]
-            for plate in plates:
-                path = _new_file(draft, f"figures/{plate.name}.svg")
-                path.write_bytes(svg_of(plate.figure))
-                manifest.figures[plate.name] = plate.caption
+            svgs = parallel.run_unpicklable(svg_of, [plate.figure for plate in plates])
+        for plate, svg in zip(plates, svgs, strict=True):
+            _new_file(draft, f"figures/{plate.name}.svg").write_bytes(svg)
+            manifest.figures[plate.name] = plate.caption
         manifest.files = file_hashes(draft)
         manifest.private = [
             name for name in manifest.files if any(fnmatchcase(name, p) for p in result.private)

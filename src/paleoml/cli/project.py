@@ -254,8 +254,9 @@ def _dataset_stage(name: str, dataset: "Dataset") -> None:
             stages.features(dataset)
             print(f"Wrote {dataset.features}")
         case "train":
-            from paleoml.tracking.runs import log_or_warn
+            from paleoml.tracking.logger import bundle_logger
 
-            bundle = stages.train(dataset)
-            log_or_warn(bundle)
+            with bundle_logger() as log:
+                bundle = stages.train(dataset)
+                log(bundle)
             say_trained(bundle)

@@ -3,19 +3,21 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
+from importlib import import_module
 from importlib.util import find_spec
-from operator import call
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from paleoml.core import processes
 from paleoml.errors import PaleomlError
 
 Task = TypeVar("Task")
@@ -24,6 +26,12 @@ Outcome = TypeVar("Outcome")
 _JOBS: ContextVar[int] = ContextVar("jobs", default=-1)
 _CONNECT_SECONDS = 10
 _LOG_PROGRESS_SECONDS = 15
+_STOOD_BY: set[str] = set()
+
+
+class _Bar(tqdm):
+    # tqdm's own watching thread would keep this process from being copied.
+    monitor_interval = 0
 
 
 def job_count() -> int:
@@ -60,25 +68,25 @@ def stream(
     label
         Text of the progress bar. Without it there is none.
     threads
-        Use threads, which start at once, for work that releases the GIL. Processes take a second
-        or two to start, the first time.
+        Use threads, for work that releases the GIL. Processes start as quickly on Linux, but take
+        a second or two the first time elsewhere, and in a notebook.
     """
-    pool = Parallel(
-        n_jobs=_JOBS.get() if len(tasks) > 1 else 1,
-        prefer="threads" if threads else "processes",
-        return_as="generator",
-    )
-    folder = Path.cwd()
+    run_task = partial(_run_task, function, Path.cwd())
+    count = job_count() if len(tasks) > 1 else 1
+    if count > 1 and not threads and processes.can_fork():
+        outcomes = processes.map_in_copies(run_task, tasks, count)
+    else:
+        outcomes = _map_in_joblib(run_task, tasks, threads)
     # Threads share the BLAS limit, so it is held here until the last of them is done.
-    with single_threaded(), warnings.catch_warnings():
-        outcomes = pool(delayed(_run_task)(function, task, folder) for task in tasks)
-        yield from tqdm(
+    with single_threaded(), warnings.catch_warnings(), closing(outcomes):
+        yield from _Bar(
             outcomes,
             desc=label,
             total=len(tasks),
             disable=label is None,
             delay=2,
             leave=False,
+            miniters=1,
             mininterval=0.2 if sys.stderr.isatty() else _LOG_PROGRESS_SECONDS,
         )
 
@@ -94,12 +102,31 @@ def run(
     return list(stream(function, tasks, label, threads=threads))
 
 
+def run_unpicklable(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+    """`run`, for tasks that cannot be sent: side by side only where this process can be copied."""
+    return run(function, tasks) if processes.can_fork() else [function(task) for task in tasks]
+
+
 @contextmanager
-def meanwhile(function: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
-    """Start `function` on a worker, and yield the way to wait for what it returns."""
-    pool = Parallel(n_jobs=_JOBS.get(), prefer="processes", return_as="generator")
-    with closing(pool([delayed(_run_task)(call, function, Path.cwd())])) as outcomes:
-        yield lambda: list(outcomes).pop()
+def standby(name: str) -> Iterator[Callable[[Any], Any]]:
+    """Yield the function named ``module:function``, whose slow import a worker starts at once.
+
+    A program that asks a second time will ask again, so it then imports the module for itself.
+    """
+    module = name.partition(":")[0]
+    is_wanted_here = module in sys.modules or module in _STOOD_BY
+    if is_wanted_here or job_count() == 1 or not processes.can_start():
+        yield partial(_call_named, name)
+        return
+    worker = processes.Worker(partial(_call_named, name), partial(import_module, module))
+
+    def call(argument: Any) -> Any:
+        _STOOD_BY.add(module)
+        worker.send(argument)
+        return worker.receive()
+
+    with closing(worker):
+        yield call
 
 
 def single_threaded() -> Any:
@@ -113,7 +140,22 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _run_task(function: Callable[[Task], Outcome], task: Task, folder: Path) -> Outcome:
+def _map_in_joblib(
+    function: Callable[[Task], Outcome], tasks: Sequence[Task], threads: bool
+) -> Generator[Outcome, None, None]:
+    pool = Parallel(
+        n_jobs=_JOBS.get() if len(tasks) > 1 else 1,
+        prefer="threads" if threads else "processes",
+        return_as="generator",
+    )
+    yield from pool(map(delayed(function), tasks))
+
+
+def _call_named(name: str, argument: Any) -> Any:
+    return resolve_name(name)(argument)
+
+
+def _run_task(function: Callable[[Task], Outcome], folder: Path, task: Task) -> Outcome:
     # A worker outlives the folder it started in, where relative paths would name other files.
     if folder.is_dir():
         os.chdir(folder)

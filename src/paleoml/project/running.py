@@ -24,7 +24,7 @@ from paleoml.project.history import who_must_push
 from paleoml.project.layout import PARAMS, Dataset, Project
 from paleoml.project.overview import record_skipped
 from paleoml.project.versioning import NotPushed, fetch_files, open_repo
-from paleoml.tracking.runs import log_or_warn
+from paleoml.tracking.logger import bundle_logger
 
 Command = Callable[[list[str]], int]
 
@@ -61,7 +61,8 @@ def run_pipeline(names: Sequence[str], run_command: Command) -> None:
         except ReproductionError as error:
             failures.append(f"The pipeline {error}. The messages above say why.")
         # A stage that DVC restores from its cache does not run, and so has logged nothing.
-        log_or_warn(*map(Bundle, project.bundle_folders()))
+        with bundle_logger() as log:
+            log(*map(Bundle, project.bundle_folders()))
         for model, reason in skipped.items():
             print(f"Skipped {model.name}. {reason}", flush=True)
         # The report is written even after a failure, so that it can mark what is stale.

@@ -52,22 +52,17 @@ def train(dataset: Dataset) -> "Bundle":
     """Train on validated data, and write the bundle with DVC's metrics and plot."""
     from paleoml.bundle import storage
     from paleoml.core import pipeline
-    from paleoml.core.features import compute_features
     from paleoml.io.tables.exports import write_csv
 
     configuration = dataset.configuration()
     data, validation = _validated(dataset, configuration)
     saved_features = None
-    if configuration.features is not None and validation != recorded_validation(dataset):
-        saved_features = compute_features(configuration, data)
-    elif configuration.features is not None:
+    if configuration.features is not None and validation == recorded_validation(dataset):
         # Importing the module is what allows its classes.
         configuration.study.module("features")
         saved_features = storage.load(dataset.root / dataset.features)
     out = dataset.root / dataset.model
-    bundle = pipeline.train_validated(
-        configuration, data, validation, saved_features, out, dataset.name
-    )
+    bundle = pipeline.train(configuration, data, validation, out, dataset.name, saved_features)
     headline = {name: round(value, 4) for name, value in bundle.manifest.headline().items()}
     _write(dataset.root / dataset.metrics, json.dumps(headline).encode())
     with replacing_file(dataset.root / dataset.plot) as draft:

@@ -1,7 +1,6 @@
 """Log bundles to MLflow, each exactly once however often it is asked for or interrupted."""
 
 import hashlib
-import logging
 import os
 import socket
 import tempfile
@@ -14,7 +13,6 @@ from mlflow.entities import DatasetInput, InputTag, Metric, Param, Run
 
 from paleoml.bundle.reading import MANIFEST, Bundle
 from paleoml.core.places import home
-from paleoml.errors import PaleomlError
 from paleoml.project.choices import read_choices
 from paleoml.project.history import Held, bundle_md5, held_bundles
 from paleoml.project.sharing import shareable_copy
@@ -23,17 +21,6 @@ from paleoml.tracking.records import Record
 from paleoml.tracking.store import Store, open_store
 
 _ARTIFACTS = ("report.html", "trials.csv", "metrics.json", "folds.csv", "figures/")
-
-log = logging.getLogger(__name__)
-
-
-def log_or_warn(*bundles: Bundle) -> None:
-    """Log bundles after training. A store that fails is reported, and is not an error."""
-    try:
-        log_bundles(bundles)
-    except PaleomlError as error:
-        folder = f" {bundles[0].folder}" if len(bundles) == 1 else ""
-        log.warning("Warning: %s No training is lost: run 'paleoml sync%s' later.", error, folder)
 
 
 def log_bundles(

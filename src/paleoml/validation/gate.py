@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from paleoml.core import parallel
 from paleoml.core.configuration import Configuration
 from paleoml.core.folders import content_hash
 from paleoml.errors import PaleomlError
@@ -10,6 +11,9 @@ from paleoml.io import account
 from paleoml.io.geo.companions import companions
 from paleoml.validation.outcome import ValidationReport
 from paleoml.validation.rules import Checked, Finding
+
+#: Great Expectations takes seconds to import, so a worker does that while the files are read.
+SUITE_RUNNER = "paleoml.validation.engine:run_suite"
 
 
 def data_hashes(configuration: Configuration) -> dict[str, str]:
@@ -33,8 +37,9 @@ def load_data(configuration: Configuration) -> Any:
 
 def load_and_check(configuration: Configuration) -> tuple[Any, ValidationReport]:
     """The data, and what validation found in it."""
-    data, report = read(configuration)
-    return data, completed(report, run_suite(suite_of(configuration, data)))
+    with parallel.standby(SUITE_RUNNER) as run_suite:
+        data, report = read(configuration)
+        return data, completed(report, run_suite(suite_of(configuration, data)))
 
 
 def read(configuration: Configuration) -> tuple[Any, ValidationReport]:
@@ -49,13 +54,6 @@ def read(configuration: Configuration) -> tuple[Any, ValidationReport]:
 def suite_of(configuration: Configuration, data: Any) -> list[Checked | Finding]:
     """The study's tables and rules for this data."""
     return list(configuration.study.module("inputs.suite").check(data))
-
-
-def run_suite(suite: list[Checked | Finding]) -> ValidationReport:
-    """Check a suite with Great Expectations, which takes seconds to import."""
-    from paleoml.validation import engine
-
-    return engine.run_suite(suite)
 
 
 def completed(report: ValidationReport, checked: ValidationReport) -> ValidationReport:
