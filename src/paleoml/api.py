@@ -1,7 +1,7 @@
 """The public functions that work on any files. Each imports only what it needs."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,22 +65,14 @@ def train(
     >>> bundle.metrics["score"] > bundle.metrics["baseline"]
     True
     """
-    from paleoml.bundle.reading import require_replaceable
     from paleoml.core import ownership, pipeline
     from paleoml.core.configuration import configure
-    from paleoml.tracking.logger import bundle_logger
 
     with _working(inputs, jobs, scheduler) as files:
         configuration = configure(study, config, _with_named(settings, method, seed), files)
         # Logging reads the bundle, so the folder is held until that is done too.
         with ownership.sole_writer(Path(out)):
-            require_replaceable(Path(out))
-            data, validation = pipeline.validated(configuration)
-            with bundle_logger() if track else nullcontext() as log:
-                bundle = pipeline.train(configuration, data, validation, Path(out), name)
-                if log:
-                    log(bundle)
-    return bundle
+            return pipeline.train_on_files(configuration, Path(out), name, track=track)
 
 
 def validate(

@@ -7,7 +7,7 @@ from paleoml.datasets.fetching import published_names
 from paleoml.project.layout import Project
 
 ONLY_IMPORTED_IN = {"mlflow": "tracking", "great_expectations": "validation", "dvc": "project"}
-ONLY_IMPORTED_IN |= {"joblib": "core/parallel.py"}
+ONLY_IMPORTED_IN |= {"joblib import Parallel": "core/parallel.py"}
 ONLY_IMPORTED_IN |= {f"paleoml.studies.{name}": f"studies/{name}" for name in STUDIES}
 
 

@@ -254,9 +254,4 @@ def _dataset_stage(name: str, dataset: "Dataset") -> None:
             stages.features(dataset)
             print(f"Wrote {dataset.features}")
         case "train":
-            from paleoml.tracking.logger import bundle_logger
-
-            with bundle_logger() as log:
-                bundle = stages.train(dataset)
-                log(bundle)
-            say_trained(bundle)
+            say_trained(stages.train(dataset))

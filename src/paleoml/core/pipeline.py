@@ -1,28 +1,50 @@
 """Validate, compute features and train, for any study."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from paleoml.bundle.reading import Bundle
+from paleoml.bundle.reading import Bundle, require_replaceable
 from paleoml.core import parallel
 from paleoml.core.configuration import Configuration
 from paleoml.core.features import compute_features
 from paleoml.core.fingerprint import training_cache
+from paleoml.core.study import Study
+from paleoml.tracking.logger import bundle_logger
 from paleoml.validation import gate
 from paleoml.validation.outcome import ValidationReport
 
 
-def validated(configuration: Configuration) -> tuple[Any, ValidationReport]:
-    """The data to train on, if it passes validation."""
-    with parallel.standby(gate.SUITE_RUNNER) as run_suite:
-        data, report = gate.read(configuration)
-        report = gate.completed(report, _check(configuration, data, report.data, run_suite))
-    report.require_passed()
-    return data, report
+def train_on_files(
+    configuration: Configuration, out: Path, dataset: str | None, *, track: bool
+) -> Bundle:
+    """Go from the input files to a bundle, and log it.
+
+    Imports are much of a small training, so they are ordered to keep two cores busy.
+    """
+    require_replaceable(out)
+    with ExitStack() as logging:
+        with parallel.standby(gate.SUITE_RUNNER) as run_suite:
+            data, report = gate.read(configuration)
+            import_working_modules(configuration.study)
+            log = logging.enter_context(bundle_logger()) if track else None
+            report = gate.completed(report, _check(configuration, data, report.data, run_suite))
+        report.require_passed()
+        bundle = train(configuration, data, report, out, dataset)
+        if log:
+            log(bundle)
+    return bundle
+
+
+def import_working_modules(study: Study) -> None:
+    """Import what training and logging need, so that workers that are copied later have it."""
+    for name in ("train", "predict", "outputs.figures"):
+        study.module(name)
+    import_module("paleoml.bundle.writing")
 
 
 def train(
@@ -62,11 +84,7 @@ def _check(
     if record is not None:
         with suppress(OSError, ValueError):
             return adapter.validate_json(record.read_bytes())
-    suite = gate.suite_of(configuration, data)
-    # These are imported while the worker is still importing Great Expectations.
-    for name in ("train", "outputs.figures"):
-        configuration.study.module(name)
-    report = run_suite(suite)
+    report = run_suite(gate.suite_of(configuration, data))
     if record is not None:
         with suppress(OSError):
             record.write_bytes(adapter.dump_json(report))

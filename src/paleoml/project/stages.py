@@ -49,10 +49,11 @@ def features(dataset: Dataset) -> None:
 
 
 def train(dataset: Dataset) -> "Bundle":
-    """Train on validated data, and write the bundle with DVC's metrics and plot."""
+    """Train on validated data, write the bundle with DVC's metrics and plot, and log it."""
     from paleoml.bundle import storage
     from paleoml.core import pipeline
     from paleoml.io.tables.exports import write_csv
+    from paleoml.tracking.logger import bundle_logger
 
     configuration = dataset.configuration()
     data, validation = _validated(dataset, configuration)
@@ -62,7 +63,10 @@ def train(dataset: Dataset) -> "Bundle":
         configuration.study.module("features")
         saved_features = storage.load(dataset.root / dataset.features)
     out = dataset.root / dataset.model
-    bundle = pipeline.train(configuration, data, validation, out, dataset.name, saved_features)
+    pipeline.import_working_modules(configuration.study)
+    with bundle_logger() as log:
+        bundle = pipeline.train(configuration, data, validation, out, dataset.name, saved_features)
+        log(bundle)
     headline = {name: round(value, 4) for name, value in bundle.manifest.headline().items()}
     _write(dataset.root / dataset.metrics, json.dumps(headline).encode())
     with replacing_file(dataset.root / dataset.plot) as draft:
