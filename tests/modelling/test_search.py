@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit
 
 from paleoml.core import parallel
-from paleoml.modelling.cache import caching, remembered
+from paleoml.modelling.cache import caching, remembered, remembered_each
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.search import Nesting, choose, search
@@ -77,3 +77,10 @@ def test_work_is_remembered_by_its_key_and_only_inside_a_cache(tmp_path):
             state.write_text("{")
         assert remembered(("fit", np.arange(3)), lambda: "fourth") == "fourth"
     assert remembered(("fit", np.arange(3)), lambda: "fifth") == "fifth"
+
+
+def test_only_the_tasks_that_are_new_are_run(tmp_path):
+    with caching(tmp_path), parallel.workers(1):
+        assert remembered_each("Fitting", lambda n: n or None, [0, 2]) == [None, 2]
+        assert remembered_each("Fitting", str, [2, 1, 0]) == [2, "1", None]
+        assert remembered_each("Refitting", str, [2]) == ["2"]

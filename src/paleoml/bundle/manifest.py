@@ -66,6 +66,7 @@ class Manifest(BaseModel):
     summary: Summary = Summary()
     headings: dict[str, str] = {}
     explanations: dict[str, str] = {}
+    taxa: list[str] = []
     private: list[str] = []
     original: str | None = None
     files: dict[str, str] = {}

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ def write_bundle(
                 *grid_plates(trials, manifest.metric),
                 *configuration.study.module("outputs.figures").draw(result),
             ]
-            svgs = parallel.run_unpicklable(svg_of, [plate.figure for plate in plates])
+            save = partial(svg_of, taxa=manifest.taxa)
+            svgs = parallel.run_unpicklable(save, [plate.figure for plate in plates])
         for plate, svg in zip(plates, svgs, strict=True):
             _new_file(draft, f"figures/{plate.name}.svg").write_bytes(svg)
             manifest.figures[plate.name] = plate.caption
@@ -102,6 +104,7 @@ def _manifest(
         summary=result.summary,
         headings=result.headings,
         explanations=result.explanations,
+        taxa=result.taxa,
     )
 
 

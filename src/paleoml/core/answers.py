@@ -27,6 +27,8 @@ class Prediction:
     headings, overview, evidence
         For a page of answers: headings with units, the plates of the whole set, and the plates
         and exhibits of the answer at a position. The last two are called only for a page.
+    taxa
+        The genera and species to set in italics on that page, beyond those of the model.
     account, model, warning
         How the files were read, the bundle's short hash, and the warning of a model that is no
         better than guessing. The runner fills them in before it calls `write`.
@@ -38,6 +40,7 @@ class Prediction:
     headings: dict[str, str] = field(default_factory=dict)
     overview: Callable[[], Iterable[Any]] | None = None
     evidence: Callable[[int], Iterable[Any]] | None = None
+    taxa: list[str] = field(default_factory=list)
     account: list[str] = field(default_factory=list)
     model: str = ""
     warning: str = ""

@@ -10,7 +10,7 @@ from paleoml.core.configuration import Configuration
 from paleoml.core.folders import content_hash
 from paleoml.core.places import cache_folder
 
-_LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "implicit", "rasterio")
+_LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "rasterio")
 _SHARED_CODE = ("io", "modelling", "validation", "spatial_folds.py")
 #: Enough for a lab's data sets and their recent versions.
 _KEPT_TRAININGS = 20

@@ -101,6 +101,8 @@ class Result:
     summary, headings, explanations
         For the report: its first screen, a heading with units for any column of the tables, and
         a sentence on each method.
+    taxa
+        The genera and species to set in italics, from `paleoml.report.italics.italic_names`.
     metrics
         Further figures, with snake-case names.
     tables
@@ -132,6 +134,7 @@ class Result:
     summary: Summary = field(default_factory=Summary)
     headings: dict[str, str] = field(default_factory=dict)
     explanations: dict[str, str] = field(default_factory=dict)
+    taxa: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     shown: dict[str, str] = field(default_factory=dict)

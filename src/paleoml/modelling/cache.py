@@ -1,6 +1,5 @@
 """Keep a training's finished work, so that a wider grid or a killed training redoes none."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,10 +13,12 @@ import numpy as np
 import pandas as pd
 
 from paleoml.bundle import storage
+from paleoml.core import parallel
 from paleoml.core.folders import replacing
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 
+Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 _FOLDER: ContextVar[Path | None] = ContextVar("cell cache", default=None)
@@ -44,15 +45,26 @@ def remembered(key: Any, compute: Callable[[], Value]) -> Value:
     >>> remembered(("final fit", Cell("knn", {"k": 3}).key), lambda: [1, 2])
     [1, 2]
     """
-    parent = _FOLDER.get()
-    if parent is None:
-        return compute()
-    folder = parent / joblib.hash(key, "sha1")
-    with suppress(*_DAMAGED):
-        return storage.load(folder)
+    folder = _folder_of(key)
+    if known := _recall(folder):
+        return known[0]
     value = compute()
-    _keep(value, folder)
+    _keep([value], folder)
     return value
+
+
+def remembered_each(
+    label: str, function: Callable[[Task], Value], tasks: Sequence[Task], *, threads: bool = False
+) -> list[Value]:
+    """`parallel.run`, with each outcome `remembered` by the label and its task, which is small."""
+    folders = [_folder_of((label, task)) for task in tasks]
+    known = [_recall(folder) for folder in folders]
+    lacking = [at for at in range(len(tasks)) if not known[at]]
+    outcomes = parallel.stream(function, [tasks[at] for at in lacking], label, threads=threads)
+    for at, value in zip(lacking, outcomes, strict=True):
+        known[at] = [value]
+        _keep([value], folders[at])
+    return [value for (value,) in known]
 
 
 @dataclass
@@ -65,18 +77,10 @@ class Entry:
 
     @classmethod
     def of(cls, label: str, fits: Sequence[tuple[Fold, bool]]) -> "Entry":
-        """What is known of these fits already. A damaged entry counts as empty."""
-        parent = _FOLDER.get()
-        if parent is None:
-            return cls()
-        digest = hashlib.sha256(label.encode())
-        for (train, test), inner in fits:
-            digest.update(np.concatenate([[inner, len(train), len(test)], train, test]).tobytes())
-        folder = parent / digest.hexdigest()[:24]
-        try:
-            return cls(folder, *storage.load(folder))
-        except _DAMAGED:
-            return cls(folder)
+        """What is known of these fits already."""
+        rows = [np.concatenate([[inner, len(train)], train, test]) for (train, test), inner in fits]
+        folder = _folder_of((label, rows))
+        return cls(folder, *_recall(folder))
 
     def lacking(self, cells: Sequence[Cell]) -> list[Cell]:
         """The cells that are still to be fitted."""
@@ -87,8 +91,7 @@ class Entry:
         self.cases = [record.cases.reset_index(drop=True) for record in records]
         for at, cell in enumerate(cells):
             self.answers[cell.key] = [(r.answers[:, at], r.errors.get(at, "")) for r in records]
-        if self.folder is not None:
-            _keep((self.cases, self.answers), self.folder)
+        _keep([self.cases, self.answers], self.folder)
 
     def records(self, cells: Sequence[Cell]) -> list[HeldOut]:
         """Each fit's answers by these cells."""
@@ -100,7 +103,21 @@ class Entry:
         return records
 
 
-def _keep(value: Any, folder: Path) -> None:
-    # A cache that cannot be written costs only time.
-    with suppress(OSError), replacing(folder) as draft:
-        storage.save(value, draft)
+def _folder_of(key: Any) -> Path | None:
+    parent = _FOLDER.get()
+    return parent / joblib.hash(key, "sha1") if parent else None
+
+
+def _recall(folder: Path | None) -> list[Any]:
+    """What `_keep` was given. It is empty if there is no entry, or a damaged one."""
+    try:
+        return storage.load(folder) if folder else []
+    except _DAMAGED:
+        return []
+
+
+def _keep(values: list[Any], folder: Path | None) -> None:
+    if folder is not None:
+        # A cache that cannot be written costs only time.
+        with suppress(OSError), replacing(folder) as draft:
+            storage.save(values, draft)

@@ -13,6 +13,7 @@ from dvc.repo import Repo
 from dvc.stage import PipelineStage
 from dvc.stage import run as dvc_run
 from dvc.stage.exceptions import StageCmdFailedError
+from tqdm import tqdm
 
 from paleoml.bundle.reading import Bundle
 from paleoml.core.study import STUDIES
@@ -37,6 +38,8 @@ def run_pipeline(names: Sequence[str], run_command: Command) -> None:
     A data set that fails does not stop the others. `run_command` takes the words of a paleoml
     command, and gives its exit status.
     """
+    # The watching threads of DVC's progress bars would keep workers from starting as copies.
+    tqdm.monitor_interval = 0
     project = Project.find()
     guards.require_merged(project.root)
     datasets, test_sets = project.datasets(), project.test_sets()

@@ -22,7 +22,6 @@ _LIBRARIES = {
     "commonnexus": "commonnexus",
     "great_expectations": "great-expectations",
     "gudhi": "gudhi",
-    "implicit": "implicit",
     "numpy": "numpy",
     "ot": "pot",
     "pandas": "pandas",
