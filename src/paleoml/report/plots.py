@@ -11,7 +11,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
-from scipy.cluster import hierarchy
 
 from paleoml.report.style import (
     BLACK,
@@ -123,6 +122,8 @@ def dendrogram(
     classes
         A class for each leaf, which is marked beside its name and explained in a legend.
     """
+    from scipy.cluster import hierarchy
+
     order, n_leaves = hierarchy.leaves_list(linkage), len(names)
     y = np.concatenate([np.argsort(order), np.zeros(len(linkage))])
     x = np.concatenate([np.zeros(n_leaves), linkage[:, 2]])

@@ -9,6 +9,8 @@ from typing import Any
 import matplotlib as mpl
 import pandas as pd
 from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -30,6 +32,7 @@ GREY = "#8A8A8A"
 SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
 
+_RASTER_DPI = 150
 _TEXT = re.compile(r">[^<>]+</text>")
 
 STYLE: dict[Any, Any] = {
@@ -37,10 +40,11 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    # A title at a fixed height is placed without measuring the ticks.
+    "axes.titley": 1.0,
     "font.size": 9,
     "image.cmap": SEQUENTIAL,
     "legend.frameon": False,
-    "savefig.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "paleoml",
     # A dollar sign in a user's text is not mathematics.
@@ -81,10 +85,23 @@ def italicise(labels: Iterable[Text]) -> None:
 def svg_of(figure: Figure, taxa: Iterable[str] = ()) -> bytes:
     """A figure as SVG, with `taxa` in italics and the same bytes each time. Call it in `styled`."""
     svg, italics = io.StringIO(), Italics(taxa)
-    figure.savefig(svg, format="svg", metadata={"Date": None})
+    for axes in figure.axes:
+        _spare_measuring(axes)
+    figure.set_dpi(_RASTER_DPI)
+    # `savefig` would draw it all twice.
+    FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})
     # Slanted letters are as wide as upright ones, so the layout holds.
     tags = '<tspan style="font-style: italic">', "</tspan>"
     return _TEXT.sub(lambda text: italics.mark(text[0], *tags), svg.getvalue()).encode()
+
+
+def _spare_measuring(axes: Axes) -> None:
+    """Matplotlib places and measures every tick anew for each spine and label, even a blank one."""
+    for spine in axes.spines.values():
+        spine.set_in_layout(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0.5, 0.5)
 
 
 def styled() -> Any:
