@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from paleoml.studies.prospecting.config import Inputs, Settings
 from paleoml.studies.prospecting.inputs.data import load
-from paleoml.studies.prospecting.methods.clustering import cluster_pixels
+from paleoml.studies.prospecting.methods.clustering import PixelGroups
 from paleoml.studies.prospecting.train import train
 
 AUTHORS_WCSS = 6.2382e8
@@ -29,7 +29,7 @@ def test_the_papers_points_lie_in_the_image(data):
 
 @pytest.mark.parametrize("seed", range(10, 16))
 def test_any_seed_reaches_the_authors_clusters(data, seed):
-    clustering = cluster_pixels(data.sample.chips[:, 1, 1].T, 8, seed=seed)
+    clustering = PixelGroups.of(data.sample.chips[:, 1, 1].T).cluster(8, seed)
     assert clustering.wcss == pytest.approx(AUTHORS_WCSS, rel=0.001)
     sites = data.chips[:, 1, 1, data.sites.used["fossil"] == "yes"].T
     target = np.bincount(cdist(sites, clustering.centres).argmin(axis=1)).argmax()

@@ -14,7 +14,7 @@ from paleoml.studies.prospecting.config import Settings
 from paleoml.studies.prospecting.fitting import Trainer
 from paleoml.studies.prospecting.measures import against_random_ground, ranking_skill
 from paleoml.studies.prospecting.methods.classifier import SiteClassifier, ridge_logistic
-from paleoml.studies.prospecting.methods.clustering import TargetCluster, cluster_pixels
+from paleoml.studies.prospecting.methods.clustering import PixelGroups, TargetCluster
 from paleoml.studies.prospecting.methods.descriptors import describe, terrain
 from paleoml.studies.prospecting.methods.importance import band_importance
 from paleoml.studies.prospecting.paper import confusion_measures, near_target
@@ -65,11 +65,25 @@ def test_planted_clusters_and_the_band_that_makes_them_are_found():
     rng = np.random.default_rng(0)
     truth = rng.choice(3, 3000, p=[0.05, 0.45, 0.5])
     pixels = rng.normal(size=(3000, 3)) + np.outer(-12 * truth, [0, 1, 0])
-    clustering = cluster_pixels(pixels, 3)
+    clustering = PixelGroups.of(pixels).cluster(3)
     assert (clustering.labels == truth).all()
     importance = band_importance(pixels, truth, 0, ["a", "b", "c"], seed=0).set_index("band")
     assert importance.loc["b", "target"] > 0.7
     assert importance.loc[["a", "c"], ["overall", "target"]].abs().max(axis=None) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_single_move_improves_the_clusters(seed):
+    pixels = np.random.default_rng(seed).gamma(2, size=(60, 3)).round(1)
+    clustering = PixelGroups.of(pixels).cluster(5, seed)
+
+    def wcss(labels):
+        return sum(pixels[labels == k].var(axis=0).sum() * sum(labels == k) for k in set(labels))
+
+    assert clustering.wcss == pytest.approx(wcss(clustering.labels))
+    for row, cluster in np.ndindex(len(pixels), 5):
+        moved = np.where(np.arange(len(pixels)) == row, cluster, clustering.labels)
+        assert wcss(moved) >= clustering.wcss - 1e-9
 
 
 def test_descriptors_agree_with_plain_filters_and_ignore_masked_neighbours():
@@ -123,7 +137,7 @@ def test_nested_scores_equal_a_plain_nested_loop(trainer, loaded, monkeypatch):
     folds = site_folds(lonlat, trainer.is_site, 250)
 
     def share(cell, rows, site):
-        rank = trainer.fit(cell, rows).rank
+        rank = trainer.discriminant(cell, rows).log_odds
         return (rank(pixels.sample) >= rank(pixels.places[:, site]) - 1e-6).mean()
 
     expected, choices = [], set()

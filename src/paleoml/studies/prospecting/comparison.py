@@ -81,7 +81,7 @@ def compare(trainer: Trainer, lonlat: NDArray) -> Comparison:
     is_nested = len(eligible) > 1 and trainer.is_site.sum() > _FEWEST_TO_CHOOSE and len(folds) > 1
     nesting = Nesting.in_pairs(folds) if is_nested else Nesting(folds)
     answer = partial(_answer_all, trainer)
-    found = search_in_batches(answer, cells, nesting, "Comparing methods", threads=True, batch=12)
+    found = search_in_batches(answer, cells, nesting, "Comparing methods", batch=12)
     best = partial(_best_cell, eligible)
     rows, shares = found.held_out.rows, found.held_out.answers
     nested = found.nested(best).answers if is_nested else shares[:, 0]
@@ -115,12 +115,6 @@ def _best_cell(eligible: list[int], held_out: HeldOut) -> int:
     return choose(merits, eligible, default=eligible[0], clear_lead=_CLEAR_LEAD)
 
 
-def _answer_all(
-    trainer: Trainer, cells: Sequence[Cell], fits: Sequence[tuple[Fold, bool]]
-) -> list[HeldOut]:
-    return [_answer(trainer, cells, fold, inner) for fold, inner in fits]
-
-
 def _answer(trainer: Trainer, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
     if not trainer.is_site[fold.train].any():
         return HeldOut.of_rows(fold.test, [np.ones(len(fold.test))] * len(cells))
@@ -131,9 +125,18 @@ def _answer(trainer: Trainer, cells: Sequence[Cell], fold: Fold, inner: bool) ->
         if cell.method == "ensemble":  # its two halves are usually in the grid as well
             linear = scores(Cell("logistic", {"penalty": cell.parameters["penalty"]}))
             return (linear + scores(Cell("kernel", {"width": cell.parameters["width"]}))) / 2
-        estimator, pixels = trainer.fit(cell, fold.train), trainer.pixels(cell)
+        if cell.method == "kmeans":
+            score, pixels = trainer.clusters(cell, fold.train).score, trainer.spectra
+        else:
+            score, pixels = trainer.discriminant(cell, fold.train).log_odds, trainer.descriptors
         sample = pixels.sample[:, :_CHOOSING_PIXELS] if inner else pixels.sample
-        return np.append(estimator.rank(pixels.places[:, fold.test]), estimator.rank(sample))
+        return np.append(score(pixels.places[:, fold.test]), score(sample))
 
     shares = [area_shares(*np.split(scores(cell), [len(fold.test)])) for cell in cells]
     return HeldOut.of_rows(fold.test, shares)
+
+
+def _answer_all(
+    trainer: Trainer, cells: Sequence[Cell], fits: Sequence[tuple[Fold, bool]]
+) -> list[HeldOut]:
+    return [_answer(trainer, cells, fold, inner) for fold, inner in fits]

@@ -14,9 +14,14 @@ from paleoml.modelling.guessing import Guessing
 from paleoml.studies.prospecting.config import Settings
 from paleoml.studies.prospecting.inputs.data import ProspectingData
 from paleoml.studies.prospecting.methods.classifier import SiteClassifier
-from paleoml.studies.prospecting.methods.clustering import Clustering, TargetCluster, cluster_pixels
+from paleoml.studies.prospecting.methods.clustering import Clustering, PixelGroups, fullest_cluster
 from paleoml.studies.prospecting.methods.descriptors import Array, Whitening, describe
-from paleoml.studies.prospecting.model import ClusterScorer, ProspectingModel, SupervisedScorer
+from paleoml.studies.prospecting.model import (
+    ClusterScorer,
+    Discriminant,
+    ProspectingModel,
+    SupervisedScorer,
+)
 
 SUPERVISED = ("ensemble", "logistic", "kernel")
 _BACKGROUND_PIXELS = 3000
@@ -87,36 +92,29 @@ class Trainer:
         """The run of k-means that a cell stands for."""
         return self.clusterings[cell.parameters["k"], cell.parameters["seed"]]
 
-    def pixels(self, cell: Cell) -> Pixels:
-        """What a cell's estimator sees."""
-        return self.spectra if cell.method == "kmeans" else self.descriptors
+    def clusters(self, cell: Cell, rows: NDArray[np.intp] | None = None) -> ClusterScorer:
+        """A cell's centres, with the target that all the places, or some `rows`, choose."""
+        centres, target = self.clustering(cell).centres, None
+        sites = np.flatnonzero(self.is_site) if rows is None else rows[self.is_site[rows]]
+        if self.settings.target_cluster:
+            target = self.settings.target_cluster - 1
+        elif len(sites):
+            background = self.spectra.sample[:, :_BACKGROUND_PIXELS]
+            target = fullest_cluster(centres, self.spectra.places[:, sites].T, background.T)
+        return ClusterScorer(centres.astype(np.float32), target)
 
-    def fit(self, cell: Cell, rows: NDArray[np.intp]) -> SiteClassifier | TargetCluster:
+    def discriminant(self, cell: Cell, rows: NDArray[np.intp]) -> Discriminant:
         """Learn from these rows of the searched places, against a background of random pixels."""
         sites, barren = rows[self.is_site[rows]], rows[self.is_non_locality[rows]]
-        if cell.method == "kmeans":
-            barren = barren[:0]
-        pixels = self.pixels(cell)
-        parts = pixels.places[:, [*sites, *barren]], pixels.sample[:, :_BACKGROUND_PIXELS]
-        X = np.concatenate(parts, axis=1, dtype=float).T
-        is_site = np.arange(len(X)) < len(sites)
-        if cell.method == "kmeans":
-            centres, target = self.clustering(cell).centres, self._own_target
-            return TargetCluster(len(centres), centres, target).fit_checked(X, is_site)
+        searched = self.descriptors.places[:, [*sites, *barren]]
+        X = np.hstack([searched, self.descriptors.sample[:, :_BACKGROUND_PIXELS]], dtype=float).T
+        is_site, is_searched = (np.arange(len(X)) < n for n in (len(sites), searched.shape[1]))
         classifier = SiteClassifier(
             cell.parameters.get("penalty"),
             cell.parameters.get("width"),
             self.settings.non_locality_weight,
         )
-        is_searched = np.arange(len(X)) < len(sites) + len(barren)
-        return classifier.fit_checked(X, is_site, is_searched & ~is_site)
-
-    def clusters(self, cell: Cell, among: Mask | None = None) -> ClusterScorer:
-        """A cell's centres, with the target that all the sites, or those `among` them, choose."""
-        rows = np.flatnonzero(self.is_site if among is None else among)
-        if not len(rows):
-            return ClusterScorer(self.clustering(cell).centres.astype("f4"), self._own_target)
-        return self.fit(cell, rows).scorer_
+        return classifier.fit_checked(X, is_site, is_searched & ~is_site).discriminant_
 
     def model(
         self, cell: Cell, data: ProspectingData, guessing: Guessing | None
@@ -126,7 +124,7 @@ class Trainer:
         if cell.method == "kmeans" or self.whitening is None:
             scorer = self.clusters(cell)
         else:
-            discriminant = self.fit(cell, np.arange(len(self.is_site))).discriminant_
+            discriminant = self.discriminant(cell, np.arange(len(self.is_site)))
             scorer = SupervisedScorer(self.whitening, discriminant, bool(data.scene.elevation))
         seen = np.concatenate([self.spectra.places, self.spectra.sample], axis=1)
         return ProspectingModel(
@@ -138,11 +136,6 @@ class Trainer:
             guessing=guessing,
         )
 
-    @property
-    def _own_target(self) -> int | None:
-        number = self.settings.target_cluster
-        return None if number is None else number - 1
-
 
 def _is_clear_of_sites(positions: NDArray, is_site: Mask) -> Mask:
     """A barren spot beside a site shares its neighbourhood, so it cannot teach the difference."""
@@ -152,18 +145,17 @@ def _is_clear_of_sites(positions: NDArray, is_site: Mask) -> Mask:
 
 
 def _cluster(spectra: Array, settings: Settings) -> dict[tuple[int, int], Clustering]:
-    grid, pixels = settings.grid.kmeans, spectra.T
-    n_distinct = len(np.unique(pixels[:2000], axis=0))
-    if n_distinct < 2 * max(grid.k):
+    grid, groups = settings.grid.kmeans, PixelGroups.of(spectra.T)
+    if len(groups.sizes) < 2 * max(grid.k):
         raise PaleomlError(
-            f"The image has about {n_distinct} different pixel values, too few for {max(grid.k)} "
-            "clusters. Give the satellite's own bands, not a classified map."
+            f"The image has about {len(groups.sizes)} different pixel values, too few for "
+            f"{max(grid.k)} clusters. Give the satellite's own bands, not a classified map."
         )
     sizes = grid.k[:1] if settings.target_cluster else grid.k
     cells = list(dict.fromkeys((k, settings.seed + seed) for k in sizes for seed in grid.seed))
-    runs = parallel.run(partial(_cluster_cell, pixels), cells, "Clustering", threads=True)
+    runs = parallel.run(partial(_cluster_cell, groups), cells, "Clustering")
     return dict(zip(cells, runs, strict=True))
 
 
-def _cluster_cell(pixels: Array, cell: tuple[int, int]) -> Clustering:
-    return cluster_pixels(pixels, cell[0], seed=cell[1])
+def _cluster_cell(groups: PixelGroups, cell: tuple[int, int]) -> Clustering:
+    return groups.cluster(*cell)

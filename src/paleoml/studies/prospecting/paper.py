@@ -65,7 +65,9 @@ def _add_confusion(
     """Judge the cluster that the sites known before the survey would have chosen."""
     earlier = trainer.is_site.copy()
     earlier[: len(places)] &= (places["survey"] == "before").to_numpy()
-    target = 1 + (trainer.clusters(cell, earlier if earlier.any() else None).target or 0)
+    target = 1 + (
+        trainer.clusters(cell, np.flatnonzero(earlier) if earlier.any() else None).target or 0
+    )
     match_m, pixels = trainer.settings.match_m, places[["column", "row"]].to_numpy()
     near = near_target(scene_map.clusters, target, pixels, scene_map.grid.pixel_m, match_m)
     rules = {

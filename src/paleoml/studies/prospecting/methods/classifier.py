@@ -4,12 +4,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 
 from paleoml.studies.prospecting.methods.presence import PresenceClassifier
 from paleoml.studies.prospecting.model import Discriminant, gaussian_kernel
 
 _KERNEL_PENALTY = 0.1  # set on simulated scenes, as the defaults were
+_MOST_LOG_ODDS = 700  # beyond this, exp overflows
 _MAX_CENTRES = 64  # each centre costs a pass over the scene
 
 
@@ -59,7 +59,7 @@ class SiteClassifier(PresenceClassifier):
         return self.fit_checked(pixels, is_site, is_barren)
 
     def fit_checked(self, pixels: NDArray, is_site: NDArray, is_barren: NDArray) -> Self:
-        """`fit`, for finite pixels and for masks of the sites and the non-localities."""
+        """`fit` without its checks, which would double the time of a search's thousand fits."""
         weights = _weights(is_site, is_barren, self.non_locality_weight)
         intercepts, slopes = [], np.zeros(pixels.shape[1])
         centres, gamma, centre_weights = pixels[:0], 0.0, np.zeros(0)
@@ -72,12 +72,12 @@ class SiteClassifier(PresenceClassifier):
             chosen = sites[evenly.round().astype(int)]
             centres = pixels[chosen]
             gamma = 1 / (2 * self.width * float(pixels[~is_site].var(axis=0).sum() or 1))
-            likeness = gaussian_kernel(pixels.T, centres, gamma).T
+            likeness = gaussian_kernel(pixels.T, centres, gamma)
             # In Nyström's basis, a ridge penalty is the kernel's own norm.
-            variances, axes = np.linalg.eigh(likeness[chosen])
+            variances, axes = np.linalg.eigh(likeness[:, chosen])
             basis = axes / np.sqrt(np.abs(variances) + 1e-3)
             loadings, intercept = ridge_logistic(
-                likeness @ basis, is_site, weights, _KERNEL_PENALTY
+                (basis.T @ likeness).T, is_site, weights, _KERNEL_PENALTY
             )
             centre_weights = basis @ loadings
             intercepts.append(intercept)
@@ -102,25 +102,28 @@ def ridge_logistic(
     Nested validation makes a thousand tiny fits, for which scikit-learn's checks cost more
     than Newton's method does.
     """
-    design = np.column_stack([X, np.ones(len(X))])
+    design = np.vstack([X.T, np.ones(len(X))])
     ridge = np.append(np.full(X.shape[1], penalty), 1e-12)
     signs = np.where(y, -1.0, 1.0)
+    # The curvature only steers, so single precision changes neither the optimum nor its test.
+    single = design.astype(np.float32)
 
-    def loss(beta: NDArray) -> float:
-        return weights @ np.logaddexp(0, signs * (design @ beta)) + ridge @ beta**2 / 2
+    def loss_and_chances(beta: NDArray) -> tuple[float, NDArray]:
+        """The chances are those given to the wrong class."""
+        odds = np.exp((signs * (beta @ design)).clip(max=_MOST_LOG_ODDS))
+        return weights @ np.log1p(odds) + ridge @ beta**2 / 2, odds / (1 + odds)
 
-    beta = np.zeros(design.shape[1])
-    current = loss(beta)
+    beta = np.zeros(len(design))
+    loss, wrong = loss_and_chances(beta)
     for _ in range(50):
-        chance = expit(design @ beta)
-        gradient = (weights * (chance - y)) @ design + ridge * beta
-        rooted = design * np.sqrt(weights * chance * (1 - chance))[:, None]
-        step = np.linalg.solve(rooted.T @ rooted + np.diag(ridge), gradient)
-        lower = loss(beta - step)
-        while lower > current + 1e-9:
+        gradient = design @ (weights * signs * wrong) + ridge * beta
+        rooted = single * np.sqrt(weights * wrong * (1 - wrong), dtype=np.float32)
+        step = np.linalg.solve(rooted @ rooted.T + np.diag(ridge), gradient)
+        lower, wrong = loss_and_chances(beta - step)
+        while lower > loss + 1e-9:
             step /= 2
-            lower = loss(beta - step)
-        beta, current = beta - step, lower
+            lower, wrong = loss_and_chances(beta - step)
+        beta, loss = beta - step, lower
         if step @ gradient < 1e-5:
             break
     return beta[:-1], float(beta[-1])

@@ -12,11 +12,7 @@ _FLOATS = [np.float64, np.float32]
 
 
 class PresenceClassifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier whose second class is the sites, and whose first is the background.
-
-    The nested search makes a thousand fits, and checking their input would take as long as they
-    do. So `fit` and `decision_function` check it, and then call ``fit_checked`` and `rank`.
-    """
+    """A binary classifier whose second class is the sites, and whose first is the background."""
 
     def decision_function(self, X: ArrayLike) -> NDArray:
         """A score for each pixel, which is positive where it is more like the sites."""
