@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple, get_args
 
 from paleoml.errors import PaleomlError
@@ -15,6 +16,8 @@ from paleoml.studies.climate.methods.regressor import CommunityRegressor, TraitR
 PUBLISHED = get_args(Published)
 CLASSICAL = ("weighted-averaging", "wa-pls", "modern-analogue")
 FORESTS = ("taxon-forest", "trait-forest")
+# Inner fits grow a quarter of the trees. Their errors are a little larger, so intervals still hold.
+_FEWEST_INNER_TREES = 10
 
 _ESTIMATORS: dict[str, type[CommunityRegressor]] = {
     "mean-habitat": estimators.WeightedAveraging,
@@ -123,14 +126,14 @@ class Candidates:
             cells.append(Cell("weighted-averaging", {"tolerance": False, "deshrink": "inverse"}))
         return list(dict.fromkeys(cells))
 
-    def estimator(self, cell: Cell) -> CommunityRegressor:
-        """Set up a cell's estimator."""
-        estimator = _ESTIMATORS[cell.method]()
+    def estimator(self, cell: Cell, inner: bool = False) -> CommunityRegressor:
+        """Set up a cell's estimator. An `inner` one gives no score or estimate that is shown."""
+        kind = _ESTIMATORS[cell.method]
         shared = {"traits": self.modern.catalogue.traits, "random_state": self.settings.seed}
         given = shared | self.fixed.get(cell.method, {}) | cell.parameters
-        own = estimator.get_params(deep=False)
-        estimator.set_params(**{name: value for name, value in given.items() if name in own})
-        return estimator
+        if inner and "trees" in given:
+            given["trees"] = max(given["trees"] // 4, min(given["trees"], _FEWEST_INNER_TREES))
+        return kind(**{name: given[name] for name in _parameters_of(kind) if name in given})
 
     def serves_partial_lists(self, cell: Cell) -> bool:
         """Whether a cell may be used on lists that miss some of their taxa."""
@@ -159,6 +162,11 @@ class Candidates:
             columns = trait_positions([given.hypsodonty, given.lophs], names, "fortelius")
             fixed["fortelius-2016"] = {"columns": columns, "gives": given.gives}
         return fixed
+
+
+@cache
+def _parameters_of(kind: type[CommunityRegressor]) -> list[str]:
+    return list(kind().get_params())
 
 
 def _for_presences(cell: Cell) -> Cell:

@@ -13,7 +13,7 @@ distance for each `View`, and:
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +48,7 @@ _MOST_COPIED_OCCURRENCES = 1_000_000
 # With a third of the clades withheld, both the training and the test lists stay usable.
 _CLADE_GROUPS = 3
 _MOST_SITES_FOR_CLADES = 1_500
+_DISTANCE = "distance"
 
 
 @dataclass
@@ -63,38 +64,44 @@ class Tester:
 
     def search(self, cells: Sequence[Cell], nesting: Nesting, label: str) -> Search:
         """Try the cells on every fold."""
+        # Distances are asked for as if they were cells, so that the cache keeps them too.
+        views = self.candidates.views
+        distances = [Cell(_DISTANCE, view._asdict()) for view in views]
         is_large = self.modern.presence.nnz > _MOST_COPIED_OCCURRENCES
-        return search(self.answer, cells, nesting, label, threads=is_large)
+        found = search(self._answer, [*cells, *distances], nesting, label, threads=is_large)
+        for fit in (*found.outer, *found.inner):
+            fit.answers, measured = np.hsplit(fit.answers, [len(cells)])
+            fit.cases[[view.distance_column for view in views]] = measured
+        return replace(found, cells=list(cells))
 
-    def answer(self, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
+    def _answer(self, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
         """Answer for the test sites' lists. A cell that needs complete lists gives others NaN."""
-        modern, (train, test) = self.modern, fold
+        modern, candidates, (train, test) = self.modern, self.candidates, fold
         cases, counted = self._sample_lists(test, inner)
-        views = {view: self._seen_as(view, counted) for view in self.candidates.views}
-        if self._substitutes is None:
-            cases = cases.assign(substituted=False)
-        else:
-            both = [cases.assign(substituted=flag) for flag in (False, True)]
-            cases = pd.concat(both, ignore_index=True)
+        asked = {view: self._seen_as(view, counted) for view in candidates.views}
+        known = {view: modern.lists(view.abundance)[train] for view in candidates.views}
+        flags = [False] if self._substitutes is None else [False, True]
+        cases = pd.concat([cases.assign(substituted=flag) for flag in flags], ignore_index=True)
         cases = cases.assign(observed=modern.y[cases["row"]], baseline=modern.y[train].mean())
         is_complete = (cases["kind"] == "complete").to_numpy()
-        for view, lists in views.items():
-            # Distances take most of the time, and only the headline's intervals need inner ones.
-            if inner and not self.candidates.is_in_headline(view):
-                continue
-            wanted = np.arange(lists.shape[0])
-            if modern.is_assemblage and view.abundance:
-                wanted = wanted[is_complete]
-            distances = self._distances(view, lists[wanted], modern.lists(view.abundance)[train])
-            cases[view.distance_column] = pd.Series(distances, index=wanted)
         answers = np.full((len(cases), len(cells)), np.nan)
+
+        def rows_of(view: View, partial_too: bool) -> Rows:
+            return np.flatnonzero(is_complete[: asked[view].shape[0]] | partial_too)
+
+        for at, cell in enumerate(cells):
+            if cell.method != _DISTANCE:
+                continue
+            view = View(**cell.parameters)
+            # Only the headline's intervals need inner distances.
+            if not inner or candidates.is_in_headline(view):
+                rows = rows_of(view, not (modern.is_assemblage and view.abundance))
+                answers[rows, at] = self._distances(view, asked[view][rows], known[view])
         for widest, (columns, values) in self._paths(cells).items():
-            view, wanted = View.of(widest), np.arange(views[View.of(widest)].shape[0])
-            if not self.candidates.serves_partial_lists(widest):
-                wanted = wanted[is_complete[wanted]]
-            fitted = self.candidates.estimator(widest)
-            fitted.fit(modern.lists(view.abundance)[train], modern.y[train])
-            answers[wanted[:, None], columns] = fitted.predict_path(views[view][wanted], values)
+            view = View.of(widest)
+            rows = rows_of(view, candidates.serves_partial_lists(widest))
+            fitted = candidates.estimator(widest, inner).fit(known[view], modern.y[train])
+            answers[np.ix_(rows, columns)] = fitted.predict_path(asked[view][rows], values)
         return HeldOut(cases, answers)
 
     def withheld_clades(self, cell: Cell, complete: bool) -> Errors | None:
@@ -117,7 +124,8 @@ class Tester:
                     continue
                 if not complete:
                     new, test = sparse.vstack([new, part_of(new, rng)], "csr"), np.tile(test, 2)
-                fitted = self.candidates.estimator(cell).fit(known, modern.y[sites[train]])
+                fitted = self.candidates.estimator(cell, inner=True)
+                fitted.fit(known, modern.y[sites[train]])
                 squares = (fitted.predict(new) - modern.y[sites[test]]) ** 2
                 parts.append((squares, lengths(new), self._distances(view, new, known), test))
         if not parts:
@@ -170,6 +178,8 @@ class Tester:
         """Group the cells that one fit can serve, under the cell whose fit does."""
         paths = defaultdict(list)
         for at, cell in enumerate(cells):
+            if cell.method == _DISTANCE:
+                continue
             estimator = self.candidates.estimator(cell)
             name = estimator.path_parameter
             others = {key: value for key, value in cell.parameters.items() if key != name}

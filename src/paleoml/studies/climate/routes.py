@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -73,14 +74,21 @@ class Selection:
     def fold_scores(self, complete: bool) -> np.ndarray:
         """Give the R² on complete lists, or its mean with that on partial ones: folds by cells."""
         kinds = ("complete",) if complete else ("complete", "partial")
-        return np.mean([self.r2(kind) for kind in kinds], axis=0)
+        return np.mean([self.r2[kind] for kind in kinds], axis=0)
 
-    def r2(self, kind: str) -> np.ndarray:
-        """Score folds by cells. The variance is that of all folds, so the mean is the pooled R²."""
-        cases = self.held_out.cases
-        some = self.held_out.where((cases["kind"] == kind) & ~cases["substituted"])
-        observed = some.cases["observed"].to_numpy()
-        return 1 - some.fold_means((some.answers - observed[:, None]) ** 2) / (observed.var() or 1)
+    @cached_property
+    def r2(self) -> dict[str, np.ndarray]:
+        """Score folds by cells, on ``complete`` and on ``partial`` lists.
+
+        The variance is that of all folds, so the mean is the pooled R².
+        """
+        cases, scores = self.held_out.cases, {}
+        for kind in ("complete", "partial"):
+            some = self.held_out.where((cases["kind"] == kind) & ~cases["substituted"])
+            if len(observed := some.cases["observed"].to_numpy()):
+                squares = some.fold_means((some.answers - observed[:, None]) ** 2)
+                scores[kind] = 1 - squares / (observed.var() or 1)
+        return scores
 
     def route(self, at: int, complete: bool, abundance: bool = True) -> Route:
         """Describe a cell, with its errors on lists of living taxa and of their relatives."""

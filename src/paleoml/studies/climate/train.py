@@ -1,11 +1,13 @@
 """Train the climate study: test every method, save the best, and follow the fossils in time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result, fold_digest, fold_table
+from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import verdict
-from paleoml.modelling.search import Nesting
 from paleoml.studies.climate import estimating, paper
 from paleoml.studies.climate.adapting import adapt
 from paleoml.studies.climate.candidates import Candidates, link_of
@@ -27,12 +29,13 @@ def train(data: Data, settings: Settings) -> Result:
     """Run the nested cross-validation, fit the saved model, and apply it to any fossils."""
     faunas = Faunas.link(data.fossils, data.modern.catalogue) if data.fossils else None
     candidates = Candidates(data.modern, settings, _steady_traits(faunas, data))
-    design, tester, cells = Design.of(data, settings), Tester(candidates), candidates.cells()
-    tested = tester.search(cells, design.nesting, "Testing")
-    held_out = tested.held_out
-    if settings.splits:
-        held_out = tester.search(cells, Nesting(design.folds), "Tuning").held_out
-    final = Selection(candidates, cells, held_out, design.blocks)
+    design, cells = Design.of(data, settings), candidates.cells()
+    # Named splits do not tune the saved model, so its own folds are fitted beside them.
+    outer = [*design.nesting.outer, *(design.folds if settings.splits else [])]
+    found = Tester(candidates).search(cells, replace(design.nesting, outer=outer), "Testing")
+    tested = replace(found, nesting=design.nesting, outer=found.outer[: len(design.splits)])
+    tuning = HeldOut.join(found.outer[-len(design.folds) :])
+    final = Selection(candidates, cells, tuning, design.blocks)
     scoring = Scoring(design, tested, final, data.target.never_negative)
     result = _report(data, _fit(data, scoring), scoring)
     if faunas:

@@ -10,8 +10,9 @@ from paleoml.studies.climate.methods.lists import Floats, Lists, Rows, shares
 from paleoml.studies.climate.methods.regressor import CommunityRegressor
 
 # Both keep a block of distances within a few tens of megabytes.
-_PAIRS_AT_ONCE = 2_000_000
+_PAIRS_AT_ONCE = 1_000_000
 _DENSE_CELLS = 2_000_000
+_STEPS = 1e9
 
 
 @storable("climate.modern-analogue")
@@ -56,30 +57,33 @@ def nearest_lists(lists: Lists, references: Lists, k: int) -> tuple[Floats, Rows
     The squared chord distance is 0 for equal lists, and 2 for lists with no taxon in common.
     """
     n_references = references.shape[0]
-    k, best = min(k, n_references), [np.empty((0, min(k, n_references)), dtype=np.int64)]
-    for likeness in _likenesses(lists, references):
-        # Rounded, and joined to the row number, so that ties never hang on the last digit.
-        keys = ((1 - likeness) * 1e9 + 0.5).astype(np.int64, order="C")
-        keys *= n_references
-        keys += np.arange(n_references)
+    k = min(k, n_references)
+    # Distances are rounded to whole steps, and the row is added as a fraction of a step. So one
+    # partition finds both, and ties never hang on the last digit.
+    scale = 2 ** n_references.bit_length()
+    fractions, best = np.arange(n_references) / scale, [np.empty((0, k))]
+    for keys in _products(shares(lists, 0.5) * -_STEPS, shares(references, 0.5)):
+        np.rint(keys, out=keys)
+        keys += fractions
         keys.partition(k - 1, axis=1)
         best.append(np.sort(keys[:, :k], axis=1))
-    distances, rows = np.divmod(np.vstack(best), n_references)
-    return distances * 2e-9, rows
+    steps, rows = np.divmod(np.vstack(best), 1)
+    return 2 * (steps + _STEPS) / _STEPS, (rows * scale).astype(np.intp)
 
 
 def nearest_distances(lists: Lists, references: Lists) -> Floats:
     """Give each list's squared chord distance to the nearest reference."""
-    likeness = np.concatenate([block.max(axis=1) for block in _likenesses(lists, references)])
-    return (2 - 2 * likeness).clip(0).round(9)
+    own, others = shares(lists, 0.5), shares(references, 0.5)
+    # Single precision finds the nearest twice as fast, and double precision then measures it.
+    blocks = _products(own.astype(np.float32), others.astype(np.float32))
+    nearest = np.concatenate([block.argmax(axis=1) for block in blocks])
+    return (2 - 2 * (own * others[nearest]).sum(axis=1)).clip(0).round(9)
 
 
-def _likenesses(lists: Lists, references: Lists) -> Iterator[Floats]:
-    """Yield blocks of rows of ``sum(sqrt(p q))``, which is 1 less half of the distance."""
-    queries, others = shares(lists, 0.5), shares(references, 0.5)
+def _products(lists: Lists, references: Lists) -> Iterator[Floats]:
+    """Yield blocks of rows of ``sum(p q)``. On square roots, that is 1 less half the distance."""
     n_references, n_taxa = references.shape
-    if n_references * n_taxa <= _DENSE_CELLS:
-        others = others.toarray()
+    others = references.toarray() if n_references * n_taxa <= _DENSE_CELLS else references
     step = max(1, _PAIRS_AT_ONCE // n_references)
     for start in range(0, lists.shape[0], step):
-        yield queries[start : start + step].toarray() @ others.T
+        yield np.ascontiguousarray(lists[start : start + step].toarray() @ others.T)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.tree import ExtraTreeRegressor
 
 from paleoml.bundle.storage import storable
 from paleoml.modelling.forest import Forest
@@ -47,13 +48,13 @@ class ForestPair:
         """Fit the first forest, or `both`, to the features that `describe` gives."""
         rng, weights = np.random.default_rng(seed), even_weights(y)
         whole = np.sort(rng.permutation(len(y))[:_MOST_LISTS])
-        complete = _extra_trees(
-            describe(lists[whole]), y[whole], weights[whole], trees, seed, min_samples_leaf=2
-        )
+        # Two copies of a repeated list fill a leaf, just as all of its copies would.
+        merged = merge_repeats(describe(lists[whole]), y[whole], weights[whole], keep=2)
+        complete = _extra_trees(*merged, trees, seed, min_samples_leaf=2)
         if not both:
             return cls(complete, None)
         drawn = rng.choice(len(y), np.clip(6 * len(y), _FEWEST_LISTS, _MOST_LISTS), p=weights)
-        thinned = _merge_repeats(describe(part_of(lists[drawn], rng)), y[drawn])
+        thinned = merge_repeats(describe(part_of(lists[drawn], rng)), y[drawn], np.ones(len(drawn)))
         leaf = _LISTS_IN_A_LEAF / len(drawn)
         return cls(complete, _extra_trees(*thinned, trees, seed, min_weight_fraction_leaf=leaf))
 
@@ -148,19 +149,24 @@ class TaxonForest(CommunityRegressor):
         return np.hstack([optima, lists[:, self.named_].toarray()])
 
 
-def _merge_repeats(X: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """Replace equal rows by one, with their mean target and their number. Trees grow alike."""
+def merge_repeats(
+    X: Floats, y: Floats, weights: Floats, keep: int = 1
+) -> tuple[Floats, Floats, Floats]:
+    """Replace equal rows by at most `keep`, with their mean target and their total weight.
+
+    Trees grow alike on both, and neighbouring sites often have the same list.
+    """
     X = np.ascontiguousarray(X, dtype=np.float32)
     rows = X.view(np.dtype((np.void, X.strides[0]))).ravel()
     _, first, same, counts = np.unique(rows, True, True, True)
-    return X[first], np.bincount(same, y) / counts, counts.astype(float)
+    totals, copies = np.bincount(same, weights), np.minimum(counts, keep)
+    kept = np.repeat(np.arange(len(first)), copies)
+    return X[first[kept]], (np.bincount(same, weights * y) / totals)[kept], (totals / copies)[kept]
 
 
 def _extra_trees(
     X: Floats, y: Floats, weights: Floats, trees: int, seed: int, **leaf_size: float
 ) -> Forest:
-    from sklearn.tree import ExtraTreeRegressor
-
     # Grown one by one: on small sets, the ensemble class spends longer on checks than on trees.
     X, state = np.asfortranarray(X, dtype=np.float32), np.random.RandomState(seed)
     tried = max(X.shape[1] // 5, min(X.shape[1], 3))

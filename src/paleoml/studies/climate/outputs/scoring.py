@@ -167,7 +167,7 @@ class Scoring:
 
         A cell that serves only complete lists is scored on those alone.
         """
-        full, partial = self.final.r2("complete"), self.final.r2("partial")
+        full, partial = self.final.r2["complete"], self.final.r2["partial"]
         trials = []
         for at, cell in enumerate(self.final.cells):
             scores, measures = full[:, at], {"r2_full_lists": float(full[:, at].mean())}

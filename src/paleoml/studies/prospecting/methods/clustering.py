@@ -15,8 +15,8 @@ from paleoml.studies.prospecting.methods.presence import PresenceClassifier
 from paleoml.studies.prospecting.model import ClusterScorer
 
 _GROUPS = 1200  # at the least; a tree's leaves are about two thirds full
-# On real and simulated scenes, about one start in six leads to the best clusters.
-_STARTS = 32
+# On real and simulated scenes, about one start in eight leads to the best clusters.
+_STARTS = 48
 _BORDER_SHARE = 0.06
 _MAX_ROUNDS = 300
 
