@@ -113,6 +113,47 @@ def test_a_column_outside_the_total_is_no_taxon_whatever_its_name(read, whole):
     assert (found.taxa, found.values) == (TREES, "abundances")
 
 
+def counted_to(totals, seed=0):
+    rng = np.random.default_rng(seed)
+    counts = rng.multinomial(totals, rng.dirichlet([9, 5, 3, 1, 0.5, 0.3], len(totals)))
+    return pd.DataFrame(counts, pollen(len(totals)).index, TREES)
+
+
+@pytest.mark.parametrize("totals", [[300] * 20, [100] * 20, [500, 503, 498, 506] * 5])
+def test_whole_measurements_outside_a_fixed_count_are_no_taxa(read, said, totals):
+    measured = {"Altura": 40 + pollen()["Olea"] * 13, "Pluvia": 90 + pollen()["Abies"] * 4}
+    assert read(counted_to(totals).assign(**measured).to_csv()).taxa == TREES
+    assert "Altura (outside the total of" in said()
+
+
+def test_a_measurement_that_is_steadier_than_a_count_is_no_taxon(read):
+    table = counted_to(range(200, 600, 20)).assign(Salinitas=34 + pollen()["Olea"] % 3)
+    assert read(table.to_csv()).taxa == TREES
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dominant_and_steady_taxa_stay(read, seed):
+    rng = np.random.default_rng(seed)
+    for counts in (
+        counted_to([300] * 12, seed),
+        counted_to(rng.integers(300, 320, 12), seed),
+        rng.multinomial(300, [0.95, 0.01, 0.01, 0.01, 0.01, 0.01], 12),
+        rng.poisson([9000, 4000, 300, 50, 20, 2], (12, 6)),
+        rng.integers(3, 6, (12, 6)),
+    ):
+        assert read(pd.DataFrame(counts, pollen(12).index, TREES).to_csv()).taxa == TREES
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_taxon_that_could_be_a_measurement_is_named(read, said, turned):
+    table = counted_to(range(200, 600, 20)).assign(Altura=range(1500, 500, -50))
+    text = (table.T.rename_axis("taxon") if turned else table).to_csv()
+    assert read(text, ignore=["Altura"]).taxa == TREES
+    assert "Altura" not in said()
+    assert "Altura" in read(text).taxa
+    assert "in nearly every sample: Altura (550 to 1,500), Abies" in said()
+
+
 def test_totals_are_neither_a_taxon_nor_a_site(read):
     found = read("site,Bos,Sus,Total NISP\nA,10,10,20\nB,4,6,10\nC,0,3,3\nTotal NISP,14,19,33\n")
     assert found.abundance.toarray().tolist() == [[10, 10], [4, 6], [0, 3]]

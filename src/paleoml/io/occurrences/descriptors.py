@@ -20,6 +20,7 @@ _SITE_HEADER = re.compile(
     r"|\w*(spike|exotics?|tablets?|charcoal)(added|counted)?"
 )
 _SUM_WORD = re.compile(r"total|sum(?![a-z])|^sum|Σ", re.IGNORECASE)
+_ONE_WORD = ("genus", "informal")
 _SAMPLED_ROWS = 300
 _MOST_SUMS = 30
 _MOST_PARTS = 300
@@ -28,6 +29,8 @@ _FEWEST_ROWS = 4
 _FILLED = 0.9
 # No taxon is, in its poorest sample, this many times as common as any other in its richest.
 _VAST = 20
+# Domin's scale of cover, the longest in use, ends here.
+_HIGHEST_CLASS = 10
 
 
 def find_descriptors(
@@ -51,15 +54,33 @@ def find_descriptors(
         _unlike_the_rest,
         _not_counted,
         _outside_the_total,
+        _outside_the_count,
     ):
         left = [at for at in range(len(headers)) if at not in found]
         some = matrix[:, left] if found else matrix
-        if test in (_sums, _outside_the_total):
+        if test in (_sums, _outside_the_total, _outside_the_count):
             some = some[::step]
         for at, reason in test([headers[at] for at in left], some):
             if left[at] not in sure:
                 found.setdefault(left[at], reason)
     return dict(sorted(found.items()))
+
+
+def possible_measurements(headers: Sequence[str], matrix: sparse.csc_array) -> dict[int, str]:
+    """Give the counted taxa that no test could tell from a measurement, with their ranges.
+
+    Those that stay furthest from zero come first.
+    """
+    if matrix.shape[0] < _FEWEST_ROWS:
+        return {}
+    columns = _columns(matrix)
+    doubted = [
+        at
+        for at in _filled_and_named(headers, matrix, ("species", *_ONE_WORD))
+        if columns[at].max() > 1 and not np.any(columns[at] % 1)
+    ]
+    doubted.sort(key=lambda at: -columns[at].min())
+    return {at: f"{columns[at].min():,.0f} to {columns[at].max():,.0f}" for at in doubted}
 
 
 def is_sum_of(total: np.ndarray, parts: np.ndarray, header: str) -> bool:
@@ -84,6 +105,17 @@ def _columns(matrix: sparse.csc_array) -> list[np.ndarray]:
 def _is_filled(matrix: sparse.csc_array) -> np.ndarray:
     """Mark the columns with a value in nearly every row, as a measurement has."""
     return np.diff(matrix.indptr) >= _FILLED * matrix.shape[0]
+
+
+def _filled_and_named(
+    headers: Sequence[str], matrix: sparse.csc_array, ranks: Collection[str] = _ONE_WORD
+) -> list[int]:
+    """List the filled columns whose names could be a measurement's, or a taxon's of these ranks."""
+    return [
+        at
+        for at in np.flatnonzero(_is_filled(matrix)).tolist()
+        if parse_name(headers[at]).rank in ranks and not _is_open(headers[at])
+    ]
 
 
 def _by_header(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple[int, str]]:
@@ -202,8 +234,9 @@ def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
     if np.isclose(matrix.sum(axis=1), 100, rtol=ROUNDING).mean() > _FILLED:
         return
     highest = np.nan_to_num(matrix.max(axis=0).toarray().ravel())
+    lone_words, mean_total = set(_filled_and_named(headers, matrix)), matrix.sum() / matrix.shape[0]
     for at in np.flatnonzero(_is_filled(matrix)).tolist():
-        values, name = columns[at], parse_name(headers[at])
+        values = columns[at]
         is_constant = len(values) == matrix.shape[0] and np.ptp(values) == 0
         if (
             is_constant
@@ -211,11 +244,25 @@ def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
             and (values[0] > 1 or not looks_latin(headers[at]))
         ):
             yield at, "the same in every row"
-        elif name.rank in ("genus", "informal") and not _is_open(headers[at]):
+        elif at in lone_words:
             is_unticked = len(ticked) >= 0.75 * len(columns) and values.min() > 1
             is_vast = values.min() > _VAST * max(np.delete(highest, at).max(), 50)
             if at not in counted or is_unticked or is_vast:
                 yield at, "a measurement"
+            elif _is_too_steady(values, mean_total):
+                yield at, "steadier than any count"
+
+
+def _is_too_steady(values: np.ndarray, mean_total: float) -> bool:
+    """Tell whether numbers scatter far less than the counts of a taxon with a fixed share would."""
+    from scipy.special import chdtr
+
+    # Classes of abundance, such as 1 to 5, are steady too.
+    if values.min() <= _HIGHEST_CLASS:
+        return False
+    binomial = values.mean() * (1 - values.mean() / mean_total)
+    is_far_less = values.var() < binomial / 4
+    return is_far_less and chdtr(len(values) - 1, len(values) * values.var() / binomial) < 1e-4
 
 
 def _is_open(header: str) -> bool:
@@ -239,3 +286,23 @@ def _outside_the_total(headers: list[str], matrix: sparse.csc_array) -> Iterator
         if closes.mean() > _FILLED and chosen.sum() < len(headers) - 1:
             yield from ((at, "outside the total") for at in candidates[chosen].tolist())
             return
+
+
+def _outside_the_count(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple[int, str]]:
+    """Find the filled columns without which every sample was counted to one total, such as 300."""
+    candidates = _filled_and_named(headers, matrix)
+    if not candidates or matrix.shape[0] < 2 * _FEWEST_ROWS or np.any(matrix.data % 1):
+        return
+    dense = matrix.toarray()
+    sums, removed = dense.sum(axis=1), []
+    # Taking a taxon out of a fixed total makes it vary more, and taking a measurement out, less.
+    for at in sorted(candidates, key=lambda at: -dense[:, at].var()):
+        if (sums - dense[:, at]).var() < sums.var():
+            sums = sums - dense[:, at]
+            removed.append(at)
+    total, kept = np.median(sums), np.delete(dense, removed, axis=1)
+    is_fixed = total > _HIGHEST_CLASS and np.isclose(sums, total, rtol=ROUNDING).mean() > _FILLED
+    if is_fixed and 10 * sums.var() < kept.var(axis=0).sum():
+        for at in removed:
+            if dense[:, at].var() > 10 * sums.var():
+                yield at, f"outside the total of {total:,.0f}"

@@ -20,7 +20,7 @@ from paleoml.io.occurrences.listing import Listing
 from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.ranks import RankChoice
 from paleoml.io.occurrences.sites import site_extras, summarise_sites
-from paleoml.io.tables.reader import read_table
+from paleoml.io.tables.reader import Table, read_table
 from paleoml.io.values.names import TaxonName, match_names, typed_key
 
 UNIDENTIFIED = "not identified to the rank in use"
@@ -152,7 +152,7 @@ class Occurrences:
 
 
 def read_occurrences(
-    path: Path | str,
+    source: Path | str | Table,
     *,
     rank: RankChoice = "auto",
     columns: Mapping[str, str] | None = None,
@@ -169,6 +169,8 @@ def read_occurrences(
 
     Parameters
     ----------
+    source
+        The file, or its table if that has been read already.
     rank
         ``auto`` takes genera from NOW and the Paleobiology Database, and from a list of finds that
         often names one genus both with and without a species. Otherwise names stay as they are.
@@ -187,7 +189,10 @@ def read_occurrences(
     need_ages
         Stop at ages whose unit cannot be told. Otherwise they are left unknown.
     """
-    table = read_table(path, expect=expected_headers(columns or {}), sheet=sheet)
+    if isinstance(source, Table):
+        table = source
+    else:
+        table = read_table(source, expect=expected_headers(columns or {}), sheet=sheet)
     roles = find_roles(table, columns or {})
     ignored = [table.find(name) or name for name in ignore]
     listing = list_records(table, roles, ignored, known, options or ReadingOptions(), need_ages)

@@ -18,7 +18,7 @@ from paleoml.io.occurrences.columns import (
     age_role,
     find_roles,
 )
-from paleoml.io.occurrences.descriptors import find_descriptors, is_sum_of
+from paleoml.io.occurrences.descriptors import find_descriptors, is_sum_of, possible_measurements
 from paleoml.io.occurrences.listing import Listing, with_values
 from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.places import read_places
@@ -107,9 +107,9 @@ def list_taxa_in_rows(
                 table, roles, [*ignore, headers[at]], known, options, need_ages
             )
     sure = {typed_key(name) for name in (*known, *options.as_taxon)}
-    taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", about_sites)
     ignored = {typed_key(name) for name in ignore}
-    taxa = [at for at in taxa if typed_key(labels[at]) not in ignored]
+    skipped = about_sites | np.array([typed_key(label) in ignored for label in labels], dtype=bool)
+    taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", skipped)
     cells = cells[cells["position"].isin(taxa)].sort_values("position", kind="stable")
     _refuse_unread(table, headers, cells)
 
@@ -231,12 +231,22 @@ def _taxa_among(
     asked = np.arange(len(labels)) if skipped is None else np.flatnonzero(~skipped)
     labels = [labels[at] for at in asked.tolist()]
     vouched = {at for at, label in enumerate(labels) if typed_key(label) in sure}
-    others = find_descriptors(labels, matrix if skipped is None else matrix[:, asked], vouched)
+    matrix = matrix if skipped is None else matrix[:, asked]
+    others = find_descriptors(labels, matrix, vouched)
     if others and len(others) < len(labels):
         named = listed((f"{labels[at]} ({reason})" for at, reason in others.items()), 20)
         account.record(
             f"{file}: these {kind}s were not read as taxa: {named}. --as-taxon keeps one, and "
             "--ignore leaves out another."
+        )
+    if doubted := [
+        f"{labels[at]} ({span})"
+        for at, span in possible_measurements(labels, matrix).items()
+        if at not in others and at not in vouched
+    ]:
+        account.record(
+            f"{file}: these {kind}s were read as taxa, and are found in nearly every sample: "
+            f"{listed(doubted, 12)}. If one is a measurement, leave it out with --ignore."
         )
     return np.delete(asked, list(others)).tolist()
 
