@@ -339,3 +339,12 @@ def test_predict_remembers_the_ignored_columns(table, tmp_path):
     bundle = paleoml.train("distribution", occurrences=path, out=tmp_path / "model", **given)
     given, _ = prediction.read_sites(bundle.model, path, PredictOptions())
     assert "Caverna" not in given.taxa
+
+
+def test_notes_speak_only_of_the_saved_model(table, tmp_path):
+    undated = data.load(Inputs(occurrences=saved(table[["site", "taxon"]], tmp_path)))
+    grid = {"wmf": {"alpha": 30, "factors": [1, 500], "regularization": 1}}
+    result = workflow.train(undated, Settings(grid=grid, folds=3))
+    assert result.method != "wmf"
+    assert not [note for note in result.notes if "paper" in note or "grid" in note]
+    assert "1 grid cells failed" in result.explanations["wmf"]

@@ -31,8 +31,6 @@ SOURCE = Source(
     credit="Žliobaitė (2021), Recommender systems meet species distribution modelling; "
     "github.com/zliobaite/fossilrec. The occurrences are the NOW Community's.",
     terms="MIT; the occurrences are CC BY 4.0",
-    caveat="Factorisations vary with their random start. At low regularization the authors' "
-    "solver also differs from alternating least squares.",
     references=[
         Reference(
             label=f"{label}, at alpha {alpha}, k {factors}, lambda {penalty}",

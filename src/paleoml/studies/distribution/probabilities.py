@@ -29,7 +29,7 @@ def score_while_hidden(model: Recommender, sites: Assemblages, seed: int) -> pd.
     ``weight`` that makes the sample stand for all the absences.
     """
     task = partial(_score_part, model, sites, sites.parts(seed), seed)
-    cells = pd.concat(parallel.run(task, range(N_PARTS), "Judging each record", threads=True))
+    cells = pd.concat(parallel.run(task, range(N_PARTS), "Judging each record"))
     cells = cells.sort_values(["row", "column"], kind="stable", ignore_index=True)
     n_absences = len(sites) * sites.n_taxa - sites.certainty.nnz
     weights = np.where(cells["recorded"], 1, n_absences / (~cells["recorded"]).sum())

@@ -7,6 +7,7 @@ import pandas as pd
 
 from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
 from paleoml.errors import PaleomlError
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import Guessing, against_guessing
 from paleoml.studies.distribution import probabilities, search
@@ -42,8 +43,12 @@ def train(data: Data, settings: Settings) -> Result:
     tested = procedures[0][2]
     guessing = _against_commonest(tested, comparison.nested("commonest"))
 
-    recommender = search.build(chosen, settings).fit(sites)
-    hidden = probabilities.score_while_hidden(recommender, sites, settings.seed)
+    unfitted = search.build(chosen, settings)
+    recommender = remembered(("fit", chosen.key), lambda: unfitted.fit(sites))
+    hidden = remembered(
+        ("scores while hidden", chosen.key),
+        lambda: probabilities.score_while_hidden(recommender, sites, settings.seed),
+    )
     leading = findings.leading_absences(recommender, sites)
     most_added = int(settings.max_added_share * sites.certainty.nnz)
     threshold = findings.capacity_threshold(leading["score"].to_numpy(), most_added)
@@ -59,7 +64,7 @@ def train(data: Data, settings: Settings) -> Result:
         calibration=probabilities.calibration_of(hidden),
         hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
         threshold=threshold,
-        outliers=Outliers.of(sites),
+        outliers=remembered("outliers", lambda: Outliers.of(sites)),
         ok_level=settings.ok_level,
         sure_scores=probabilities.sure_scores(hidden, threshold, settings.ok_level),
     )
@@ -79,6 +84,7 @@ def train(data: Data, settings: Settings) -> Result:
     metrics["calibration_error"] = float(np.average(gaps, weights=reliability[2]))
     folds, (rows, columns) = comparison.found.nesting.outer, sites.cells
     ids = found.sites.index[rows] + ": " + pd.Index(found.taxa)[columns]
+    remarks = wording.remarks(sites, truths, comparison, settings)
     return Result(
         model=model,
         method=chosen.method,
@@ -95,11 +101,11 @@ def train(data: Data, settings: Settings) -> Result:
         promise=wording.promise(metrics, settings.ok_level),
         summary=wording.summary(found, tables, metrics),
         headings=wording.HEADINGS,
-        explanations=wording.EXPLANATIONS,
+        explanations=wording.explanations(remarks),
         metrics={name: value for name, value in metrics.items() if name != METRIC},
         tables=tables,
         shown={name: text for name, text in wording.CAPTIONS.items() if len(tables.get(name, ()))},
-        notes=wording.notes(model, truths, comparison, settings),
+        notes=wording.notes(model, settings) + remarks[chosen.method],
         drawing={"paper_model": paper, "reliability": reliability, "taxa": shown_taxa},
     )
 

@@ -60,7 +60,8 @@ EXPLANATIONS = {
     "auto": "Whichever method did best on other hidden occurrences.",
     "context": "Weighs what the sites nearest in age, place and fauna record.",
     "item-item": "Predicts each taxon from the site's other taxa.",
-    "wmf": "The paper's matrix factorisation, tuned so that it adds few taxa.",
+    "wmf": "The paper's matrix factorisation, tuned so that it adds few taxa. Its figures vary a "
+    "little with the random start, and at low regularization the authors' solver gives others.",
     "wmf-no-capacity-rule": "The same, tuned with no limit on the taxa that it adds.",
     "wmf-untuned": "The same, with the settings of the paper's worked example.",
     "commonest": "Names the commonest taxa at every site.",
@@ -189,26 +190,35 @@ def shown_metrics(
     return {re.sub("[^a-z0-9]+", "_", name.lower()): value for name, value in metrics.items()}
 
 
-def notes(
-    model: DistributionModel,
-    truths: Truths,
-    comparison: Comparison,
-    settings: Settings,
-) -> list[str]:
-    """List what a reader must know."""
-    said = list(_data_notes(model.sites))
+def remarks(
+    sites: Assemblages, truths: Truths, comparison: Comparison, settings: Settings
+) -> dict[str, list[str]]:
+    """List, for each method, what was unusual in trying it."""
+    said: dict[str, list[str]] = {method: [] for method in EXPLANATIONS}
     if not truths.dated:
-        said.append(
+        said["wmf"].append(
             "No ages rule taxa out, so every absence stands in for a true negative in the paper's "
             "measures."
         )
-    if failed := list(comparison.errors.values()):
-        said.append(f"{len(failed)} grid cells failed. The first: {failed[0]}")
-    if is_thinned(settings, model.sites):
-        said.append(
+    if is_thinned(settings, sites):
+        said["wmf"].append(
             "The table is large, so only two cells of wmf were tried. For the paper's 64, use "
             "--set thin_grid=false."
         )
+    errors = pd.Series(comparison.errors, dtype="str")
+    for method, failed in errors.groupby(lambda at: comparison.found.cells[at].method):
+        said[method].append(f"{len(failed)} grid cells failed. The first: {failed.iloc[0]}")
+    return said
+
+
+def explanations(said: dict[str, list[str]]) -> dict[str, str]:
+    """Say what each method is, with the `remarks` on it."""
+    return {method: " ".join([text, *said[method]]) for method, text in EXPLANATIONS.items()}
+
+
+def notes(model: DistributionModel, settings: Settings) -> list[str]:
+    """List what a reader must know of the data and of the saved model's answers."""
+    said = list(_data_notes(model.sites))
     if round(model.threshold, 2) > PRESENT_SCORE:
         said.append(
             f"To keep additions within {settings.max_added_share:.0%} of the occurrences, a taxon "
