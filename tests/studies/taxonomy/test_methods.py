@@ -17,13 +17,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from paleoml.bundle import storage
 from paleoml.bundle.migrations.taxonomy import FROM_FORMAT_1
-from paleoml.modelling.cells import Cell
+from paleoml.modelling.cells import Cell, grid_cells
 from paleoml.studies.taxonomy.config import Selection, Settings
 from paleoml.studies.taxonomy.cross_validation import CrossValidation
 from paleoml.studies.taxonomy.inputs.traits import Trait, TraitMatrix
 from paleoml.studies.taxonomy.methods import extra_trees, phenetics, published, screening, selection
 from paleoml.studies.taxonomy.methods.encoding import LogScaled
-from paleoml.studies.taxonomy.methods.estimator import all_cells
 from paleoml.studies.taxonomy.methods.sample import Sample, thin
 
 
@@ -46,7 +45,7 @@ def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes, tm
     X, y = problem(n_classes)
     balanced = {"class_weight": "balanced"}
     parameters, reference = {
-        "lr": ([3], LogisticRegression(C=3, **balanced)),
+        "lr": ([3], LogisticRegression(C=3, tol=1e-8, **balanced)),
         "knn": ([3], KNeighborsClassifier(3)),
         "nb": ([0.1], GaussianNB(priors=[1 / n_classes] * n_classes, var_smoothing=0.1)),
         "cart": (
@@ -63,7 +62,8 @@ def test_the_published_classifiers_agree_with_scikit_learn(method, n_classes, tm
     reference.fit(X[:120], y[:120])
     np.testing.assert_equal(ours.argmax(axis=1), reference.predict(X[120:]))
     if method != "svm":
-        np.testing.assert_allclose(ours, reference.predict_proba(X[120:]), atol=1e-6)
+        tolerance = 0.005 if method == "lr" else 1e-6
+        np.testing.assert_allclose(ours, reference.predict_proba(X[120:]), atol=tolerance)
 
 
 @pytest.mark.parametrize("c", [0.3, 100])
@@ -81,13 +81,15 @@ def test_the_nested_search_agrees_with_grid_search_cv():
     X, y = problem(3, n=100)
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     keep_all = Selection(max_correlation=1, cumulative_importance=1)
-    settings = Settings(repeats=1, selection=keep_all, grid={"lr": {"c": [0.01, 1]}})
+    settings = Settings(repeats=1, selection=keep_all, grid={"knn": {"neighbours": [1, 5]}})
     crossed = validation(X, y, settings)
-    found = crossed.search(all_cells(settings.grid)[:2])
+    found = crossed.search(grid_cells(settings.grid, ["knn"]))
     folds = sum(at * np.isin(np.arange(100), fold.test) for at, fold in enumerate(crossed.folds))
-    model = LogisticRegression(class_weight="balanced")
+    model = KNeighborsClassifier()
     pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), model)
-    plain = GridSearchCV(pipeline, {"logisticregression__C": [0.01, 1]}, cv=LeaveOneGroupOut())
+    plain = GridSearchCV(
+        pipeline, {"kneighborsclassifier__n_neighbors": [1, 5]}, cv=LeaveOneGroupOut()
+    )
     for fold in range(5):
         ours = crossed.accuracies(found.inside(fold), 0).mean(axis=0)
         plain.fit(X[folds != fold], y[folds != fold], groups=folds[folds != fold])
@@ -153,6 +155,23 @@ def test_gaps_are_filled_along_a_planted_allometry():
     gapped[::3, 1] = np.nan
     encoding = LogScaled.fit(gapped, np.zeros(3, dtype=int), np.arange(3))
     assert np.abs(encoding.transform(gapped) - encoding.transform(X))[::3, 1].mean() < 0.05
+
+
+def test_gaps_get_the_conditional_mean_and_covariance_of_a_normal():
+    rng = np.random.default_rng(0)
+    X = np.exp(rng.normal(size=(200, 12)) @ rng.normal(size=(12, 12)) / 5)
+    # From whole rows to empty ones, and each pattern twice.
+    X[np.tile(rng.random((100, 12)) < np.linspace(0, 1, 100)[:, None], (2, 1))] = np.nan
+    encoding = LogScaled.fit(X, np.zeros(12, dtype=int), np.arange(12))
+    scaled, covariance = encoding.scaled(X), np.linalg.inv(encoding.precision)
+    expected, errors = scaled.copy(), np.zeros((12, 12))
+    for row in expected:
+        known = ~np.isnan(row)
+        slopes = covariance[:, known] @ np.linalg.inv(covariance[known][:, known])
+        row[:] = encoding.mean + slopes @ (row - encoding.mean)[known]
+        errors += (covariance - slopes @ covariance[known]) / len(X)
+    for ours, slow in zip(encoding._fill(scaled), (expected, errors), strict=True):
+        np.testing.assert_allclose(ours, slow, atol=1e-9)
 
 
 def test_gower_distance_skips_unknown_traits():

@@ -29,8 +29,10 @@ HIDDEN_SHARES = (0, 0.3, 0.55, 0.8)
 AGREED, ALONE = 0, 1
 
 _WITHHOLDING_FITS = 6
-# In a larger table, two inner folds hold enough rows to choose a cell for each outer fold.
-_ENOUGH_TO_CHOOSE = 500
+# About this many held-out rows are enough to choose a cell for an outer fold.
+_ENOUGH_TO_CHOOSE = 200
+# Two of its five folds hold that many.
+_LARGE_TABLE = 500
 # Further repeats add little once the statuses are learned from this many answers.
 _ENOUGH_ANSWERS = 1000
 
@@ -88,12 +90,19 @@ class CrossValidation:
 
     def search(self, cells: list[Cell], *, nested: bool = True, label: str = "Searching") -> Search:
         """Each cell's guesses, of shape (cases, cells, ranks, 2)."""
-        pairs = list(combinations(range(self.n_folds), 2))
-        if len(self.sample.y) > _ENOUGH_TO_CHOOSE:
-            pairs = [(a, b) for a, b in pairs if b - a in (1, self.n_folds - 1)]
         starts = range(0, len(self.folds), self.n_folds) if nested else []
-        pairs = [(start + a, start + b) for start in starts for a, b in pairs]
+        pairs = [(start + a, start + b) for start in starts for a, b in self._pairs()]
         return search(self._guess, cells, Nesting.in_pairs(self.folds, pairs), label)
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        """The folds that choose for one another. In a large table, each needs just one or two."""
+        n_rows, n_folds = len(self.sample.y), self.n_folds
+        ring = [(fold, (fold + 1) % n_folds) for fold in range(n_folds)]
+        if n_rows / n_folds > _ENOUGH_TO_CHOOSE:
+            return ring[::2]
+        if n_rows > _LARGE_TABLE:
+            return ring
+        return list(combinations(range(n_folds), 2))
 
     def _guess(self, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
         training = Training(self.sample.rows(fold.train), self.settings)

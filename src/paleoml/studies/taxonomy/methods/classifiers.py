@@ -19,6 +19,9 @@ from paleoml.studies.taxonomy.methods.encoding import LogScaled, OneHot
 
 # Keeps one model's zero from overruling the others in a product of probabilities.
 VETO_FLOOR = 0.01
+#: A kernel between this many rows takes 72 MB.
+MOST_KERNEL_ROWS = 3000
+_MARGINS_AT_ONCE = 500_000
 
 
 @contextmanager
@@ -99,12 +102,9 @@ class NaiveBayes:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Class probabilities."""
-        from sklearn.naive_bayes import GaussianNB
-
-        model, n_classes = GaussianNB(), len(self.means)
-        model.classes_, model.class_prior_ = np.arange(n_classes), np.full(n_classes, 1 / n_classes)
-        model.theta_, model.var_ = self.means, self.variances
-        return model.predict_proba(features)
+        slopes = self.means / self.variances
+        misfit = features**2 @ (1 / self.variances).T - 2 * features @ slopes.T
+        return softmax(-(misfit + (self.means * slopes + np.log(self.variances)).sum(axis=1)) / 2)
 
 
 @storable("taxonomy.support_vector_machine")
@@ -123,20 +123,43 @@ class SupportVectorMachine:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """The softmax of the contests won between pairs of classes, with ties broken by margin."""
+        if not hasattr(self, "_fitted"):
+            self._fitted = self._solve()
+        fitted, n_classes = self._fitted, len(self._fitted.classes_)
+        # For two classes scikit-learn turns the margin round, to favour the second.
+        sign = -1 if n_classes == 2 else 1
+        first, second = np.triu_indices(n_classes, 1)
+        cuts = np.cumsum(fitted.n_support_)[:-1]
+        coefficients = np.split(fitted.dual_coef_, cuts, axis=1)
+        pairs = sparse.eye_array(n_classes, format="csr")
+        sides = (pairs[first] - pairs[second]).T
+        scores = []
+        # scikit-learn's own tally loops over the pairs in Python, which is slow for many taxa.
+        for rows in np.array_split(features, 1 + len(features) * n_classes**2 // _MARGINS_AT_ONCE):
+            kernels = np.split(self._kernel(self.features[fitted.support_], rows), cuts)
+            # What each class's support vectors add to its contest with each other class.
+            parts = np.stack([a @ b for a, b in zip(coefficients, kernels, strict=True)])
+            margins = parts[first, second - 1] + parts[second, first] + fitted.intercept_[:, None]
+            lead = sign * (sides @ margins)
+            votes = sides @ (sign * margins >= 0) + np.arange(n_classes)[:, None]
+            scores.append((votes + lead / (3 * (np.abs(lead) + 1))).T)
+        return softmax(np.vstack(scores))
+
+    def _solve(self) -> Any:
         from sklearn.svm import SVC
 
-        if not hasattr(self, "_fitted"):
-            # scikit-learn's own tally loops over the pairs in Python, which is slow for many taxa.
-            machine = SVC(gamma=self.gamma, decision_function_shape="ovo")
-            with unchecked():
-                self._fitted = machine.fit(self.features, self.y, self.costs)
-        margins = self._fitted.decision_function(features)
-        # For two classes there is one margin, which favours the second.
-        margins = -margins[:, None] if margins.ndim == 1 else margins
-        classes = sparse.eye_array(len(self._fitted.classes_), format="csr")
-        first, second = (classes[side] for side in np.triu_indices(classes.shape[0], 1))
-        votes, lead = (margins >= 0) @ first + (margins < 0) @ second, margins @ (first - second)
-        return softmax(votes + lead / (3 * (np.abs(lead) + 1)))
+        with unchecked():
+            if len(self.y) > MOST_KERNEL_ROWS:
+                return SVC(gamma=self.gamma).fit(self.features, self.y, self.costs)
+            # libsvm would work the kernel out again for every pair of classes.
+            kernel = self._kernel(self.features, self.features)
+            return SVC(kernel="precomputed").fit(kernel, self.y, self.costs)
+
+    def _kernel(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        exponents = some @ (2 * self.gamma * others.T)
+        exponents -= self.gamma * (some**2).sum(axis=1, keepdims=True)
+        exponents -= self.gamma * (others**2).sum(axis=1)
+        return np.exp(exponents, out=exponents)
 
 
 @storable("taxonomy.kernel_ridge")

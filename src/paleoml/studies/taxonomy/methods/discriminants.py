@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from paleoml.studies.taxonomy.methods import extra_trees
 from paleoml.studies.taxonomy.methods.classifiers import (
+    MOST_KERNEL_ROWS,
     KernelRidge,
     Linear,
     LinearByContext,
@@ -16,7 +17,6 @@ from paleoml.studies.taxonomy.methods.classifiers import (
 from paleoml.studies.taxonomy.methods.encoding import small_sample_ridge
 from paleoml.studies.taxonomy.methods.sample import thin
 
-_MOST_KERNEL_ROWS = 3000
 # Leaves grow with the table, so that the forest does not.
 _ROWS_PER_SPLIT = 2000
 # Fitted indicators run from about 0 to 1; this spreads them over a useful range of log odds.
@@ -141,6 +141,6 @@ class Discriminants:
 
     @cached_property
     def _references(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = thin(self.y, _MOST_KERNEL_ROWS, self.seed)
+        rows = thin(self.y, MOST_KERNEL_ROWS, self.seed)
         references = self.features[rows] @ self.projection
         return rows, references, pdist(references, "cityblock")

@@ -136,23 +136,50 @@ class LogScaled:
         return self._fill(self.scaled(X).clip(-_MOST_SPREADS, _MOST_SPREADS))[0]
 
     def _fill(self, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gaps, size = np.isnan(scaled), scaled.shape[1]
-        pull = np.where(gaps, 0, scaled - self.mean) @ self.precision
-        filled, errors = scaled.copy(), np.zeros(size * size)
-        n_gaps = gaps.sum(axis=1)
-        # Rows with equally many gaps are solved in one call.
-        for count in np.unique(n_gaps[n_gaps > 0]):
-            alike = np.flatnonzero(n_gaps == count)
-            for rows in np.array_split(
-                alike, min(len(alike), 1 + len(alike) * count**2 // _BLOCK_CELLS)
-            ):
-                where = np.nonzero(gaps[rows])[1].reshape(len(rows), count)
-                cells = where[:, :, None] * size + where[:, None, :]
-                covariance = np.linalg.inv(self.precision.ravel()[cells])
-                shift = np.einsum("rij,rj->ri", covariance, pull[rows[:, None], where])
-                filled[rows[:, None], where] = self.mean[where] - shift
-                errors += np.bincount(cells.ravel(), covariance.ravel(), size * size)
-        return filled, errors.reshape(size, size) / max(len(scaled), 1)
+        """The features with their gaps filled, and the mean covariance of the fills' errors.
+
+        A row needs the inverse of the precision among its gaps, or else of the covariance among
+        what it has. It takes the smaller.
+        """
+        gaps = np.isnan(scaled)
+        known = np.where(gaps, 0, scaled - self.mean)
+        has_most = gaps.mean(axis=1) <= 0.5
+        departures = np.empty(scaled.shape)
+        pull = -known[has_most] @ self.precision
+        departures[has_most], errors = _solve_blocks(self.precision, gaps[has_most], pull)
+        if not has_most.all():
+            covariance = np.linalg.inv(self.precision)
+            weights, inverses = _solve_blocks(covariance, ~gaps[~has_most], known[~has_most])
+            departures[~has_most] = weights @ covariance
+            errors += len(weights) * covariance - covariance @ inverses @ covariance
+        return np.where(gaps, self.mean + departures, scaled), errors / max(len(scaled), 1)
+
+
+def _solve_blocks(
+    matrix: np.ndarray, masks: np.ndarray, vectors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve ``matrix[mask][:, mask] @ x = vector[mask]`` for each row, and sum those inverses.
+
+    Both are zero outside the masks. Masks that mark equally many cells are inverted in one call,
+    and equal masks once.
+    """
+    size, counts = len(matrix), masks.sum(axis=1)
+    solutions, total = np.zeros(vectors.shape), np.zeros(size * size)
+    bits = np.ascontiguousarray(np.packbits(masks, axis=1))
+    patterns = bits.view(f"V{bits.shape[1]}").ravel()
+    for count in np.unique(counts[counts > 0]):
+        alike, step = np.flatnonzero(counts == count), 1 + _BLOCK_CELLS // count**2
+        for start in range(0, len(alike), step):
+            rows = alike[start : start + step]
+            _, first, own = np.unique(patterns[rows], return_index=True, return_inverse=True)
+            where = np.nonzero(masks[rows])[1].reshape(len(rows), count)
+            cells = where[first, :, None] * size + where[first, None, :]
+            inverses = np.linalg.inv(matrix.take(cells))
+            marked = rows[:, None], where
+            solutions[marked] = (inverses[own] @ vectors[marked][..., None])[..., 0]
+            repeated = inverses * np.bincount(own)[:, None, None]
+            total += np.bincount(cells.ravel(), repeated.ravel(), size * size)
+    return solutions, total.reshape(size, size)
 
 
 def _features(n_states: np.ndarray, kept: np.ndarray, *, binary_once: bool) -> np.ndarray:

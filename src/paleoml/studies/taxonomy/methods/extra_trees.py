@@ -2,17 +2,17 @@
 
 A nested search grows some ten thousand trees, and on a small table scikit-learn spends far longer
 setting each one up than growing it. Here every array operation deepens all the trees by one level.
-In CPU time for 100 trees, ``ExtraTreesClassifier`` was 7 times slower on 65 rows, 3.7 times on 147
-and 1.6 times on 1,100. ``benchmarks/bench_taxonomy.py`` repeats the comparison, and a test checks
-that the two agree in distribution.
+``benchmarks/bench_taxonomy.py`` times the two, and a test checks that they agree in distribution.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from paleoml.modelling.forest import Forest
 
-_ROWS_AT_ONCE = 30_000
+_ROWS_AT_ONCE = 60_000
 # A node is a leaf after this many draws of only constant features.
 _MOST_DRAWS = 8
 
@@ -44,22 +44,19 @@ def grow(
     return grower.finish()
 
 
+@dataclass
 class _Level:
-    """The rows in the open nodes. A node's rows are adjacent, and so are a class's within it."""
+    """The rows in the open nodes of many trees.
 
-    def __init__(self, nodes: np.ndarray, y: np.ndarray, weights: np.ndarray):
-        new_node = np.diff(nodes, prepend=-1) != 0
-        self.starts = np.flatnonzero(new_node)
-        self.sizes = np.diff(self.starts, append=len(nodes))
-        self.runs = np.flatnonzero(new_node | (np.diff(y, prepend=-1) != 0))
-        self.first_runs = np.flatnonzero(new_node[self.runs])
-        self.n_classes = np.diff(self.first_runs, append=len(self.runs))
-        self.run_weights = np.add.reduceat(weights, self.runs)
+    A *run* is the rows of one class in one node. A run's rows are adjacent, and so are a node's
+    runs. All attributes but `rows` have an entry for each run.
+    """
 
-    def purity(self, run_weights: np.ndarray) -> np.ndarray:
-        """Each node's weight less its Gini impurity, given the weight of each of its classes."""
-        totals = np.add.reduceat(run_weights, self.first_runs, axis=-1)
-        return np.add.reduceat(run_weights**2, self.first_runs, axis=-1) / (totals + 1e-12)
+    rows: np.ndarray
+    sizes: np.ndarray
+    nodes: np.ndarray
+    classes: np.ndarray
+    draws: np.ndarray
 
 
 class _Grower:
@@ -72,7 +69,8 @@ class _Grower:
         seed: int,
         min_split: int,
     ):
-        self.cells, self.n_features = features.astype(np.float32).ravel(), features.shape[1]
+        self.least, self.n_features = features.min(axis=0), features.shape[1]
+        self.cells = np.ascontiguousarray(features - self.least + 0.0, dtype=np.float32)
         self.y, self.weights, self.min_split = y, weights.astype(np.float32), min_split
         self.rng = np.random.default_rng(seed)
         self.n_trees = self.n_nodes = n_trees
@@ -80,47 +78,87 @@ class _Grower:
         self.leaves: list[tuple] = []
 
     def grow(self, roots: np.ndarray) -> None:
-        rows, nodes = np.tile(np.arange(len(self.y)), len(roots)), roots.repeat(len(self.y))
-        draws = np.zeros(len(rows), dtype=np.int8)
-        while (is_open := self._close_leaves(rows, nodes, draws)).any():
-            rows, nodes, draws = rows[is_open], nodes[is_open], draws[is_open]
-            below, goes_right = self._split(rows, nodes)
-            draws = np.where(below == nodes, draws + 1, 0)
-            order = np.argsort(goes_right, kind="stable")
-            rows, nodes, draws = rows[order], below[order], draws[order]
+        runs = *np.unique(self.y, return_counts=True), np.arange(len(self.y))
+        classes, sizes, rows = (np.tile(each, len(roots)) for each in runs)
+        nodes = roots.repeat(len(runs[0]))
+        level = self._close_leaves(_Level(rows, sizes, nodes, classes, np.zeros_like(nodes)))
+        while len(level.rows):
+            level = self._close_leaves(self._split(level))
 
-    def _close_leaves(self, rows: np.ndarray, nodes: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """Record the class weights of the nodes that are finished, and mark the other rows."""
-        level = _Level(nodes, self.y[rows], self.weights[rows])
-        done = (level.n_classes == 1) | (level.sizes < self.min_split)
-        done |= draws[level.starts] >= _MOST_DRAWS
-        closing = done.repeat(level.n_classes)
-        at = level.runs[closing]
-        self.leaves.append((nodes[at], self.y[rows[at]], level.run_weights[closing]))
-        return ~done.repeat(level.sizes)
+    def _close_leaves(self, level: _Level) -> _Level:
+        """Record the class weights of the nodes that are finished, and return the others."""
+        first_runs, n_runs = _stretches(level.nodes)
+        is_done = (n_runs == 1) | (np.add.reduceat(level.sizes, first_runs) < self.min_split)
+        is_done = is_done.repeat(n_runs) | (level.draws >= _MOST_DRAWS)
+        done, left = np.flatnonzero(is_done), np.flatnonzero(~is_done)
+        in_leaf, sizes = is_done.repeat(level.sizes), level.sizes[done]
+        weights = np.add.reduceat(
+            self.weights[level.rows.compress(in_leaf)], sizes.cumsum() - sizes
+        )
+        self.leaves.append((level.nodes[done], level.classes[done], weights))
+        runs = level.sizes, level.nodes, level.classes, level.draws
+        return _Level(level.rows.compress(~in_leaf), *(each[left] for each in runs))
 
-    def _split(self, rows: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Split the nodes. Return each row's new node, and whether it is a right child."""
+    def _split(self, level: _Level) -> _Level:
+        """The next level. A node that drew only constant features is in it again."""
+        rows, run_starts = level.rows, level.sizes.cumsum() - level.sizes
+        first_runs, n_runs = _stretches(level.nodes)
+        starts, sizes = run_starts[first_runs], np.add.reduceat(level.sizes, first_runs)
+        drawn, values = self._draw(rows, sizes)
+        # Floats that are not negative sort as their bits do, and integers reduce faster.
+        low = np.minimum.reduceat(values.view(np.int32), starts).view(np.float32)
+        high = np.maximum.reduceat(values.view(np.int32), starts).view(np.float32)
+        thresholds = low + self.rng.random(low.shape, dtype=np.float32) * (high - low)
+        is_right = values > thresholds.repeat(sizes, axis=0)
+
         weights = self.weights[rows]
-        level = _Level(nodes, self.y[rows], weights)
-        shape = (int(np.sqrt(self.n_features)), len(level.starts))
-        drawn = self.rng.integers(self.n_features, size=shape)
-        values = self.cells.take(drawn.repeat(level.sizes, axis=1) + rows * self.n_features)
-        low, high = (end.reduceat(values, level.starts, axis=1) for end in (np.minimum, np.maximum))
-        thresholds = low + self.rng.random(shape, dtype=np.float32) * (high - low)
-        right = values > thresholds.repeat(level.sizes, axis=1)
-        on_right = np.add.reduceat(right * weights, level.runs, axis=1)
-        purity = level.purity(on_right) + level.purity((level.run_weights - on_right).clip(0))
-        best = np.where(thresholds < high, purity, -1).argmax(axis=0), np.arange(shape[1])
-        parted = (thresholds < high)[best]
-        left_child = self.n_nodes + 2 * (np.cumsum(parted) - 1)
-        self.n_nodes += 2 * int(parted.sum())
-        gain = (purity[best] - level.purity(level.run_weights)).clip(0)
-        split = (nodes[level.starts], left_child, drawn[best], thresholds[best], gain)
-        self.splits.append(tuple(part[parted] for part in split))
-        goes_right = right[best[0].repeat(level.sizes), np.arange(len(rows))]
-        below = left_child.repeat(level.sizes) + goes_right
-        return np.where(parted.repeat(level.sizes), below, nodes), goes_right
+        by_run, by_node = _adder(run_starts, weights), _adder(first_runs, np.ones_like(level.sizes))
+
+        def purity(of_runs: np.ndarray) -> np.ndarray:
+            """Each node's weight less its Gini impurity, from the weights of its classes."""
+            return by_node @ of_runs**2 / (by_node @ of_runs + 1e-12)
+
+        totals, on_right = by_run @ np.ones((len(rows), 1), np.float32), by_run @ is_right
+        merits = np.where(thresholds < high, purity(on_right) + purity(totals - on_right), -1)
+        best = np.arange(len(sizes)), merits.argmax(axis=1)
+        is_parted = merits[best] >= 0
+        left_child = self.n_nodes + 2 * (is_parted.cumsum() - 1)
+        self.n_nodes += 2 * int(is_parted.sum())
+        gain = (merits[best] - purity(totals)[:, 0]).clip(0)
+        split = level.nodes[first_runs], left_child, drawn[best], thresholds[best], gain
+        self.splits.append(tuple(part[is_parted] for part in split))
+
+        goes_right = is_right.take(np.arange(0, values.size, low.shape[1]) + best[1].repeat(sizes))
+        n_right = np.add.reduceat(goes_right, run_starts, dtype=int)
+        is_parted, left_child = is_parted.repeat(n_runs), left_child.repeat(n_runs)
+        nodes = np.where(is_parted, left_child, level.nodes)
+        draws = np.where(is_parted, 0, level.draws + 1)
+        # All the left children come first, which keeps the rows of each run adjacent.
+        left, right = np.flatnonzero(n_right < level.sizes), np.flatnonzero(n_right > 0)
+        parents = np.append(left, right)
+        return _Level(
+            rows=np.append(rows.compress(~goes_right), rows.compress(goes_right)),
+            sizes=np.append((level.sizes - n_right)[left], n_right[right]),
+            nodes=np.append(nodes[left], nodes[right] + 1),
+            classes=level.classes[parents],
+            draws=draws[parents],
+        )
+
+    def _draw(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's random features, and each row's values of them.
+
+        The features are dealt into hands, and a node takes one, so a row's values can be adjacent.
+        """
+        n_drawn = int(np.sqrt(self.n_features))
+        n_hands = self.n_features // n_drawn
+        hands = self.rng.permutation(self.n_features)[: n_hands * n_drawn].reshape(n_hands, -1)
+        taken = self.rng.integers(n_hands, size=len(sizes))
+        # Dealing out the whole table would cost more than looking these few values up.
+        if 4 * len(rows) * n_drawn < self.cells.size:
+            columns = hands[taken].repeat(sizes, axis=0)
+            return hands[taken], self.cells.take(rows[:, None] * self.n_features + columns)
+        dealt = self.cells.take(hands, axis=1).reshape(-1, n_drawn)
+        return hands[taken], dealt.take(rows * n_hands + taken.repeat(sizes), axis=0)
 
     def finish(self) -> tuple[Forest, np.ndarray]:
         children = np.full((self.n_nodes, 2), -1, dtype=np.int32)
@@ -128,7 +166,7 @@ class _Grower:
         importance = np.zeros(self.n_features)
         for nodes, left_child, drawn, thresholds, gain in self.splits:
             children[nodes] = left_child[:, None] + [0, 1]
-            feature[nodes], threshold[nodes] = drawn, thresholds
+            feature[nodes], threshold[nodes] = drawn, thresholds + self.least[drawn]
             importance += np.bincount(drawn, gain, self.n_features)
         nodes, classes, weights = map(np.concatenate, zip(*self.leaves, strict=True))
         shares = weights / np.bincount(nodes, weights)[nodes]
@@ -136,3 +174,19 @@ class _Grower:
         roots, never = np.arange(self.n_trees, dtype=np.int32), np.zeros(self.n_nodes, dtype=bool)
         forest = Forest(roots, children, feature, threshold, never, values)
         return forest, importance / (importance.sum() or 1)
+
+
+def _stretches(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each stretch of equal values starts, and its length."""
+    is_edge = np.ones(len(values) + 1, dtype=bool)
+    is_edge[1:-1] = values[1:] != values[:-1]
+    edges = np.flatnonzero(is_edge)
+    return edges[:-1], edges[1:] - edges[:-1]
+
+
+def _adder(starts: np.ndarray, weights: np.ndarray) -> sparse.csr_array:
+    """The matrix whose product with a table gives the weighted sum of each stretch of its rows."""
+    size = len(weights)
+    return sparse.csr_array(
+        (weights.astype(np.float32), np.arange(size), np.append(starts, size)), (len(starts), size)
+    )

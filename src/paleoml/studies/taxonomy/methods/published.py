@@ -1,8 +1,7 @@
-"""The paper's five classifiers, by scikit-learn. `weights` give each class the same total."""
+"""The paper's five classifiers, as scikit-learn has them. `weights` give each class one total."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
+from scipy.optimize import minimize
 from sklearn.tree import DecisionTreeClassifier
 
 from paleoml.modelling.forest import Forest
@@ -12,19 +11,46 @@ from paleoml.studies.taxonomy.methods.classifiers import (
     Neighbours,
     SupportVectorMachine,
 )
-from paleoml.studies.taxonomy.methods.sample import thin
+from paleoml.studies.taxonomy.methods.sample import class_means, thin
 from paleoml.studies.taxonomy.methods.selection import balanced_weights
 
 _MOST_REFERENCES = 10_000
+# About the mean of p(1 - p) in a fitted model, times the classes. It sets only the solver's pace.
+_CURVATURE = 0.03
+# Probabilities end as near the optimum as scikit-learn's do by default.
+_SOLVER = {"ftol": 3e-6, "maxcor": 5, "maxiter": 300}
+# Lower log odds add nothing, and their exponentials are slow to multiply.
+_LEAST_LOG_ODDS = -30
 
 
 def fit_lr(features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, c: float) -> Linear:
-    """Multinomial logistic regression."""
-    fitted = LogisticRegression(C=c, max_iter=300).fit(features, y, weights)
-    if len(fitted.intercept_) == 1:
-        # For two classes, scikit-learn gives only the second's log odds.
-        return Linear(fitted.coef_.T * [0, 1], fitted.intercept_ * [0, 1])
-    return Linear(fitted.coef_.T, fitted.intercept_)
+    """Logistic regression, which minimises ``cross-entropy + |coefficients|² / 2c``.
+
+    It is scikit-learn's model. Rescaling the unknowns and working in single precision make it
+    several times as fast, which matters in the hundreds of fits of a search.
+    """
+    n_classes, rows = y.max() + 1, np.arange(len(y))
+    centre = np.average(features, axis=0, weights=weights)
+    X = np.column_stack([features - centre, np.ones(len(y))])
+    # For two classes scikit-learn penalises one row of coefficients, the difference of these two.
+    penalty = np.append(np.full(len(centre), (2 if n_classes == 2 else 1) / c), 0)
+    scale = (_CURVATURE / n_classes * weights @ X**2 + penalty) ** -0.5
+    X, penalty = (X * scale).astype(np.float32), penalty * scale**2
+    weighted = X * weights[:, None].astype(np.float32)
+    observed = class_means(weighted, y, n_classes)[0] * np.bincount(y)[:, None]
+
+    def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+        coefficients = unknowns.reshape(n_classes, -1)
+        scores = coefficients.astype(np.float32) @ X.T
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores.clip(_LEAST_LOG_ODDS))
+        totals, pull = odds.sum(axis=0), coefficients * penalty
+        value = weights @ (np.log(totals) - scores[y, rows]) + np.vdot(pull, coefficients) / 2
+        return value, (odds @ (weighted / totals[:, None]) - observed + pull).ravel()
+
+    found = minimize(loss, np.zeros(observed.size), jac=True, method="L-BFGS-B", options=_SOLVER)
+    coefficients = (found.x.reshape(n_classes, -1) * scale).T
+    return Linear(coefficients[:-1], coefficients[-1] - centre @ coefficients[:-1])
 
 
 def fit_knn(
@@ -38,10 +64,11 @@ def fit_knn(
 def fit_nb(
     features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, smoothing: float
 ) -> NaiveBayes:
-    """Gaussian naive Bayes."""
-    fitted = GaussianNB(var_smoothing=smoothing).fit(features, y, weights)
-    # With nothing but constant features, the variances are zero.
-    return NaiveBayes(fitted.theta_, fitted.var_ if fitted.epsilon_ else fitted.var_ + smoothing)
+    """Gaussian naive Bayes, with `smoothing` times the largest variance added to each."""
+    shares = (weights / class_means(weights[:, None], y, y.max() + 1)[0][y, 0])[:, None]
+    means = class_means(shares * features, y, y.max() + 1)[0]
+    variances = class_means(shares * (features - means[y]) ** 2, y, y.max() + 1)[0]
+    return NaiveBayes(means, variances + smoothing * (features.var(axis=0).max() or 1))
 
 
 def fit_cart(
