@@ -1,7 +1,7 @@
 """The public functions that work on any files. Each imports only what it needs."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -174,17 +174,17 @@ def evaluate(
         Its ``metrics`` have 95% intervals, and ``promise`` says how the promise of ``ok`` held.
     """
     from paleoml.core import evaluating
+    from paleoml.tracking.logger import evaluation_logger
 
     opened, folder = _opened(bundle), Path(out) if out else None
     with _working(options | {"input": source, "truth": truth}, jobs, scheduler) as files:
         path, known = Path(files.pop("input")), files.pop("truth")
-        evaluation = evaluating.evaluate(
-            opened, path, Path(known) if known else None, folder, files
-        )
-    if track and folder is not None:
-        from paleoml.tracking.additions import log_evaluation
-
-        log_evaluation(opened, folder)
+        with evaluation_logger() if track and folder else nullcontext() as log:
+            evaluation = evaluating.evaluate(
+                opened, path, Path(known) if known else None, folder, files
+            )
+            if log:
+                log(opened.folder, folder)
     return evaluation
 
 
@@ -224,8 +224,10 @@ def score_estimator(
     folds = pd.Series(fold_scores(estimator, X, y, opened.folds, opened.manifest.metric, scoring))
     if track:
         from paleoml.tracking.additions import log_estimator
+        from paleoml.tracking.logger import only_warning
 
-        log_estimator(opened, name, folds.tolist(), estimator.get_params(deep=False))
+        with only_warning():
+            log_estimator(opened, name, folds.tolist(), estimator.get_params(deep=False))
     scores = opened.scores
     scores.loc[len(scores)] = [name, "own", folds.mean(), folds.std()]
     return scores

@@ -127,7 +127,7 @@ def test_an_evaluation_is_linked_to_its_model(bundle, tmp_path, header, n_files)
     files |= {"answers.csv": header, "mistakes.csv": header, "report.html": "page"}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    additions.log_evaluation(bundle, tmp_path)
+    additions.log_evaluation(bundle.folder, tmp_path)
     (run,) = children("evaluation")
     assert run.data.metrics == {"accuracy": 0.9}
     assert run.data.tags["mlflow.parentRunId"] == children("training")[0].info.run_id

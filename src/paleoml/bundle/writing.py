@@ -2,9 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ import pandas as pd
 
 from paleoml.bundle import storage
 from paleoml.bundle.manifest import Manifest, MethodScore
+from paleoml.bundle.plates import Drawing, saved_plates
 from paleoml.bundle.reading import MANIFEST, Bundle, require_replaceable
-from paleoml.core import parallel
 from paleoml.core.configuration import Configuration
 from paleoml.core.fingerprint import library_versions
 from paleoml.core.folders import file_hashes, replacing
@@ -24,7 +23,6 @@ from paleoml.io.tables.exports import write_csv
 from paleoml.report.grids import grid_plates
 from paleoml.report.pages import bundle_page
 from paleoml.report.scores import score_plate
-from paleoml.report.style import styled, svg_of
 from paleoml.validation.outcome import ValidationReport
 
 _TRIAL_COLUMNS = ["cell", "method", "parameters", "status", "score", "score_sd", "error"]
@@ -50,17 +48,10 @@ def write_bundle(
             write_csv(table, _new_file(draft, f"tables/{name}.csv"))
         for name, write in result.files.items():
             write(_new_file(draft, name))
-        with styled():
-            plates = [
-                *score_plate(manifest),
-                *grid_plates(trials, manifest.metric),
-                *configuration.study.module("outputs.figures").draw(result),
-            ]
-            save = partial(svg_of, taxa=manifest.taxa)
-            svgs = parallel.run_unpicklable(save, [plate.figure for plate in plates])
-        for plate, svg in zip(plates, svgs, strict=True):
-            _new_file(draft, f"figures/{plate.name}.svg").write_bytes(svg)
-            manifest.figures[plate.name] = plate.caption
+        drawings = _drawings(result, configuration, manifest, trials)
+        for name, caption, svg in saved_plates(drawings, manifest.taxa):
+            _new_file(draft, f"figures/{name}.svg").write_bytes(svg.encode())
+            manifest.figures[name] = caption
         manifest.files = file_hashes(draft)
         manifest.private = [
             name for name in manifest.files if any(fnmatchcase(name, p) for p in result.private)
@@ -106,6 +97,14 @@ def _manifest(
         explanations=result.explanations,
         taxa=result.taxa,
     )
+
+
+def _drawings(
+    result: Result, configuration: Configuration, manifest: Manifest, trials: pd.DataFrame
+) -> Iterator[Drawing]:
+    yield from score_plate(manifest)
+    yield from grid_plates(trials, manifest.metric)
+    yield from configuration.study.module("outputs.figures").draw(result)
 
 
 def _trials_table(trials: list[Trial]) -> pd.DataFrame:

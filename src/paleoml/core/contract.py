@@ -20,9 +20,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from paleoml.bundle.plates import Drawing
 from paleoml.core.answers import Evaluation, Prediction
 from paleoml.core.results import Result
-from paleoml.report.style import Plate
 from paleoml.validation.rules import Checked, Finding
 
 Inputs = TypeVar("Inputs")
@@ -88,9 +88,13 @@ class TrainOnFeaturesModule(Protocol[Data_contra, Settings_contra]):
 
 
 class FiguresModule(Protocol):
-    """Draws a result. It never refits."""
+    """Draws a result. It never refits.
 
-    def draw(self, result: Result, /) -> Iterable[Plate]: ...
+    Yield ``functools.partial(function, ...)`` for each plate, where the function returns a `Plate`
+    or None. They are drawn side by side, and remembered by their arguments. A plate itself will do.
+    """
+
+    def draw(self, result: Result, /) -> Iterable[Drawing]: ...
 
 
 class PredictModule(Protocol[Model_contra, Options_contra]):

@@ -11,7 +11,7 @@ from paleoml.core.folders import content_hash
 from paleoml.core.places import cache_folder
 
 _LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "rasterio")
-_SHARED_CODE = ("io", "modelling", "validation", "spatial_folds.py")
+_SHARED_CODE = ("io", "modelling", "report", "validation", "spatial_folds.py")
 #: Enough for a lab's data sets and their recent versions.
 _KEPT_TRAININGS = 20
 
@@ -33,7 +33,8 @@ def training_cache(configuration: Configuration, data: dict[str, str]) -> Path |
         for place in (study, *(package / name for name in _SHARED_CODE))
         for file in ([place] if place.is_file() else sorted(place.rglob("*.py")))
     ]
-    key = json.dumps([data, settings, code, library_versions(configuration)], sort_keys=True)
+    versions = library_versions(configuration) | {"matplotlib": metadata.version("matplotlib")}
+    key = json.dumps([data, settings, code, versions], sort_keys=True)
     try:
         folder = cache_folder(configuration.study.name) / "trainings"
         own = folder / hashlib.sha256(key.encode()).hexdigest()[:24]

@@ -112,7 +112,7 @@ def run_unpicklable(function: Callable[[Task], Outcome], tasks: Sequence[Task]) 
 
 
 @contextmanager
-def standby(name: str) -> Iterator[Callable[[Any], Any]]:
+def standby(name: str) -> Iterator[Callable[..., Any]]:
     """Yield the function named ``module:function``, whose slow import a worker starts at once.
 
     A program that asks a second time will ask again, so it then imports the module for itself.
@@ -120,13 +120,13 @@ def standby(name: str) -> Iterator[Callable[[Any], Any]]:
     module = name.partition(":")[0]
     is_wanted_here = module in sys.modules or module in _STOOD_BY
     if is_wanted_here or job_count() == 1 or not processes.can_start():
-        yield partial(_call_named, name)
+        yield lambda *arguments: _call_named(name, arguments)
         return
     worker = processes.Worker(partial(_call_named, name), partial(import_module, module))
 
-    def call(argument: Any) -> Any:
+    def call(*arguments: Any) -> Any:
         _STOOD_BY.add(module)
-        worker.send(argument)
+        worker.send(arguments)
         return worker.receive()
 
     with closing(worker):
@@ -155,8 +155,8 @@ def _map_in_joblib(
     yield from pool(map(delayed(function), tasks))
 
 
-def _call_named(name: str, argument: Any) -> Any:
-    return resolve_name(name)(argument)
+def _call_named(name: str, arguments: tuple[Any, ...]) -> Any:
+    return resolve_name(name)(*arguments)
 
 
 def _run_task(function: Callable[[Task], Outcome], folder: Path, task: Task) -> Outcome:

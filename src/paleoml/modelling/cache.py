@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from zipfile import BadZipFile
@@ -33,6 +34,11 @@ def caching(folder: Path | None) -> Iterator[None]:
         yield
     finally:
         _FOLDER.reset(token)
+
+
+def passed_on(function: Callable[[Task], Value]) -> Callable[[Task], Value]:
+    """`function`, made to use this cache even where it runs on a worker."""
+    return partial(_call_with_cache, _FOLDER.get(), function)
 
 
 def remembered(key: Any, compute: Callable[[], Value]) -> Value:
@@ -101,6 +107,12 @@ class Entry:
             failed = {at: error for at, error in enumerate(errors) if error}
             records.append(HeldOut(cases, np.stack(answers, axis=1), failed))
         return records
+
+
+def _call_with_cache(folder: Path | None, function: Callable[[Task], Value], task: Task) -> Value:
+    # A worker on another machine has no such folder.
+    with caching(folder if folder and folder.is_dir() else None):
+        return function(task)
 
 
 def _folder_of(key: Any) -> Path | None:

@@ -155,7 +155,8 @@ def search_in_batches(
     entries = [cache.Entry.of(label, some) for some in batches]
     pending = [at for at, entry in enumerate(entries) if entry.lacking(cells)]
     tasks = [(entries[at].lacking(cells), batches[at]) for at in pending]
-    outcomes = parallel.stream(partial(_answer_task, answer), tasks, label, threads=threads)
+    work = cache.passed_on(partial(_answer_task, answer))
+    outcomes = parallel.stream(work, tasks, label, threads=threads)
     for at, (lacking, _), outcome in zip(pending, tasks, outcomes, strict=True):
         entries[at].add(lacking, outcome)
     records = [record for entry in entries for record in entry.records(cells)]

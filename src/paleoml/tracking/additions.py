@@ -2,14 +2,12 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from paleoml.bundle.reading import Bundle
 from paleoml.core.places import home
-from paleoml.errors import PaleomlError
 from paleoml.project import git
 from paleoml.project.positions import holds_positions
 from paleoml.tracking import records, tags
@@ -19,14 +17,13 @@ from paleoml.tracking.store import open_store
 
 _TABLES = ("answers.csv", "mistakes.csv")
 
-log = logging.getLogger(__name__)
 
-
-def log_evaluation(bundle: Bundle, folder: Path) -> None:
-    """Log the folder that ``paleoml evaluate`` wrote. A store that fails is only reported.
+def log_evaluation(bundle_folder: Path, folder: Path) -> None:
+    """Log the folder that ``paleoml evaluate`` wrote.
 
     Where the answers may give away a locality, only the figures in ``metrics.json`` are sent.
     """
+    bundle = Bundle(bundle_folder)
     metrics = json.loads((folder / "metrics.json").read_bytes())
     data = json.loads((folder / "evaluation.json").read_bytes())["data"]
     maps_localities = bool(bundle.manifest.private) and not bundle.manifest.public
@@ -48,17 +45,14 @@ def _log_child(bundle: Bundle, record: Record, files: list[Path]) -> None:
     content = (record.name, record.tags, record.parameters, record.metrics)
     digest = hashlib.sha256(repr(content).encode()).hexdigest()
     same = f"tags.`{tags.CONTENT}` = '{digest}' and attributes.status = 'FINISHED'"
-    try:
-        log_bundles([bundle])
-        with open_store() as store:
-            parent = store.training(bundle.manifest.study, bundle.hash)
-            if parent is None or store.search([parent.info.experiment_id], same):
-                return
-            record.tags |= {tags.PARENT: parent.info.run_id, tags.CONTENT: digest}
-            record.tags[tags.USER] = git.user(home())
-            run_id = start_run(store, parent.info.experiment_id, record)
-            for file in files:
-                store.client.log_artifact(run_id, str(file))
-            store.client.set_terminated(run_id)
-    except PaleomlError as error:
-        log.warning("Warning: %s The results are not logged.", error)
+    log_bundles([bundle])
+    with open_store() as store:
+        parent = store.training(bundle.manifest.study, bundle.hash)
+        if parent is None or store.search([parent.info.experiment_id], same):
+            return
+        record.tags |= {tags.PARENT: parent.info.run_id, tags.CONTENT: digest}
+        record.tags[tags.USER] = git.user(home())
+        run_id = start_run(store, parent.info.experiment_id, record)
+        for file in files:
+            store.client.log_artifact(run_id, str(file))
+        store.client.set_terminated(run_id)
