@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn.linear_model  # noqa: F401 (or each worker would import it for `ContextModel`)
 
 from paleoml.core import parallel
 from paleoml.errors import PaleomlError
@@ -132,9 +133,10 @@ def within_capacity(
     >>> within_capacity([Cell("wmf")] * 3, [0, 1, 2], np.array([0.1, 0.2, 0.9]), capacity=0.2)
     [0, 1]
     """
-    shares = pd.Series(added[among], index=among)
-    least = shares.groupby([cells[at].method for at in among]).transform("min")
-    return list(shares.index[shares <= least.clip(lower=capacity)].tolist())
+    least: dict[str, float] = defaultdict(lambda: np.inf)
+    for at in among:
+        least[cells[at].method] = min(least[cells[at].method], added[at])
+    return [at for at in among if added[at] <= max(least[cells[at].method], capacity)]
 
 
 def _merits(held_out: HeldOut) -> np.ndarray:

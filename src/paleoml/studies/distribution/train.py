@@ -10,6 +10,7 @@ from paleoml.errors import PaleomlError
 from paleoml.modelling.cache import remembered
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import Guessing, against_guessing
+from paleoml.report.italics import italic_names
 from paleoml.studies.distribution import probabilities, search
 from paleoml.studies.distribution.config import Settings
 from paleoml.studies.distribution.inputs.data import Data, assemblages_of, find_sites, find_taxa
@@ -100,6 +101,7 @@ def train(data: Data, settings: Settings) -> Result:
         guessing=guessing,
         promise=wording.promise(metrics, settings.ok_level),
         summary=wording.summary(found, tables, metrics),
+        taxa=italic_names(found.taxa, "genus" if found.rank == "genus" else "taxon"),
         headings=wording.HEADINGS,
         explanations=wording.explanations(remarks),
         metrics={name: value for name, value in metrics.items() if name != METRIC},
@@ -136,11 +138,11 @@ def _by_fold(held_out: HeldOut) -> list[float]:
 
 def _means(held_out: HeldOut) -> dict[str, float]:
     """Average the measures, and recall over the cases that are most like real gaps."""
-    answers = pd.DataFrame(held_out.answers.astype(float), columns=MEASURES)
-    means = answers.drop(columns="added_share").mean().to_dict()
-    means["recall_at_range_ends"] = answers[METRIC][held_out.cases["range_end"]].mean()
-    means["recall_of_rare_taxa"] = answers[METRIC][held_out.cases["rare"]].mean()
-    return {name: value for name, value in means.items() if np.isfinite(value)}
+    measures = dict(zip(MEASURES, held_out.answers.T.astype(float), strict=True))
+    del measures["added_share"]
+    for name, cases in (("recall_at_range_ends", "range_end"), ("recall_of_rare_taxa", "rare")):
+        measures[name] = measures[METRIC][held_out.cases[cases].to_numpy()]
+    return {name: float(one.mean()) for name, one in measures.items() if np.isfinite(one).any()}
 
 
 def _promise_as_measured(

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from paleoml.core.results import Result
 from paleoml.report import plots
-from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, SKY, Plate, italicise, new_figure
+from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, SKY, Plate, new_figure
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.ecology import companionship_tree
 
@@ -50,7 +50,6 @@ def missing_at_sites(answers: pd.DataFrame) -> Iterator[Plate]:
         colours = np.where(best["recommended"], ORANGE, GREY)
         axes.barh(best["taxon"].str[:30], best["probability"], color=colours)
         axes.set(title=site[:40], xlim=(0, 1), xlabel="Probability of being recorded")
-        italicise(axes.get_yticklabels())
     for axes in panels.flat[len(sites) :]:
         axes.remove()
     key = [Patch(color=ORANGE, label="Recommended"), Patch(color=GREY, label="Not recommended")]
@@ -89,7 +88,6 @@ def _range_chart(result: Result) -> Iterator[Plate]:
     axes.set_yticks(line, some["taxon"].str[:40], size=8)
     axes.set_ylim(len(some), -1)
     axes.tick_params(axis="y", length=0)
-    italicise(axes.get_yticklabels())
     dated = np.isfinite(ages)
     below.hist(ages[dated], 40, weights=model.sites.richness[dated], color=GREY)
     oldest, youngest = taxa["max_age_ma"].max(), taxa["min_age_ma"].min()
@@ -141,7 +139,6 @@ def _completed_matrix(model: DistributionModel) -> Plate:
         "Sites, oldest first (middle age, Ma)" if dated else "Sites, in order of likeness"
     )
     axes.tick_params(axis="y", length=0)
-    italicise(axes.get_yticklabels())
     key = [Patch(color=BLUE, label="Recorded"), Patch(color=ORANGE, label="Recommended")]
     figure.legend(handles=key, loc="outside upper center", ncols=2)
     caption = "The records, completed with the recommended taxa."
@@ -161,7 +158,7 @@ def _taxon(result: Result, taxon: str, number: int) -> Iterator[Plate]:
     if not panels:
         return
     figure, axes = new_figure(1, panels, size_in=(5 * panels, 3.8), squeeze=False)
-    italicise([figure.suptitle(taxon)])
+    figure.suptitle(taxon)
     captions = []
     if mapped:
         _taxon_map(axes[0, 0], model, model.taxa.index(taxon))
@@ -249,7 +246,7 @@ def _grid(result: Result) -> Iterator[Plate]:
         "The wmf grid: recall of hidden occurrences, and the taxa that each cell would add, which "
         "the carrying-capacity rule limits. trials.csv has the paper's eleven measures."
     )
-    yield Plate("grid", caption, figure)
+    yield Plate("grid_wmf", caption, figure)
 
 
 def _reliability(bins: np.ndarray) -> Plate:
