@@ -147,11 +147,14 @@ class _Grower:
     def _draw(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each node's random features, and each row's values of them.
 
-        The features are dealt into hands, and a node takes one, so a row's values can be adjacent.
+        Shuffled decks of features are dealt into hands, and each node takes a hand. A row's values
+        then lie side by side, and are fetched at once.
         """
         n_drawn = int(np.sqrt(self.n_features))
-        n_hands = self.n_features // n_drawn
-        hands = self.rng.permutation(self.n_features)[: n_hands * n_drawn].reshape(n_hands, -1)
+        n_decks = 1 + len(rows) * n_drawn // (2 * self.cells.size)
+        decks = self.rng.permuted(np.tile(np.arange(self.n_features), (n_decks, 1)), axis=1)
+        hands = decks[:, self.n_features % n_drawn :].reshape(-1, n_drawn)
+        n_hands = len(hands)
         taken = self.rng.integers(n_hands, size=len(sizes))
         # Dealing out the whole table would cost more than looking these few values up.
         if 4 * len(rows) * n_drawn < self.cells.size:
