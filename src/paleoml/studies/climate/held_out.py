@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from paleoml.core.processes import can_fork
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.guessing import against_guessing
@@ -45,6 +46,8 @@ from paleoml.studies.climate.methods.lists import (
 _FEWEST_THINNED_LISTS, _MOST_THINNED_LISTS = 200, 600
 # Larger sets are searched by threads, since each process would need its own copy.
 _MOST_COPIED_OCCURRENCES = 1_000_000
+# Smaller sets are done before a new process has imported its libraries.
+_FEW_OCCURRENCES = 20_000
 # With a third of the clades withheld, both the training and the test lists stay usable.
 _CLADE_GROUPS = 3
 _MOST_SITES_FOR_CLADES = 1_500
@@ -67,8 +70,9 @@ class Tester:
         # Distances are asked for as if they were cells, so that the cache keeps them too.
         views = self.candidates.views
         distances = [Cell(_DISTANCE, view._asdict()) for view in views]
-        is_large = self.modern.presence.nnz > _MOST_COPIED_OCCURRENCES
-        found = search(self._answer, [*cells, *distances], nesting, label, threads=is_large)
+        size = self.modern.presence.nnz
+        threads = size > _MOST_COPIED_OCCURRENCES or (size < _FEW_OCCURRENCES and not can_fork())
+        found = search(self._answer, [*cells, *distances], nesting, label, threads=threads)
         for fit in (*found.outer, *found.inner):
             fit.answers, measured = np.hsplit(fit.answers, [len(cells)])
             fit.cases[[view.distance_column for view in views]] = measured

@@ -8,6 +8,7 @@ from typing import Any
 from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError
 from paleoml.io.tables.exports import write_table
+from paleoml.report.italics import italic_names
 from paleoml.studies.climate import estimating
 from paleoml.studies.climate.adapting import adapt
 from paleoml.studies.climate.config import PredictOptions
@@ -43,6 +44,7 @@ def predict(model: ClimateModel, source: Path, options: PredictOptions) -> Predi
     prediction = Prediction(
         table, notes=notes, headings=wording.headings(model), overview=overview, evidence=evidence
     )
+    prediction.taxa = italic_names(faunas.occurrences.taxa, "taxon")
     if trends.is_a_series(localities[table["prediction"].notna()]):
         prediction.write = partial(_write_with_figure, prediction)
     return prediction

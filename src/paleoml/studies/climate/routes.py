@@ -1,13 +1,13 @@
 """Choose a cell for each kind of list, and learn its errors, from held-out answers alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from paleoml.core import parallel
+from paleoml.modelling.cache import remembered_each
 from paleoml.modelling.calibration import conformal_quantile
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.search import choose
@@ -139,21 +139,22 @@ class Selection:
             key = route_key(link, complete, abundance)
             at = self.best(link, method, complete, abundance)
             routes[key], is_complete[key] = self.route(at, complete, abundance), complete
-        by_traits = [key for key in routes if key.startswith("traits")]
+        # Fossils that lack some traits get the same cells on fewer, and the cache must tell which.
+        traits = self.candidates.modern.catalogue.trait_names
         numbers = sorted({route.estimator for route in routes.values()})
-        fitted = parallel.run(self._fit, numbers, "Fitting", threads=True)
-        tasks = [(routes[key], is_complete[key]) for key in by_traits]
-        widened = parallel.run(self._with_drift, tasks, "Withholding clades", threads=True)
-        routes |= dict(zip(by_traits, widened, strict=True))
+        fits = [(self.cells[at], traits) for at in numbers]
+        fitted = remembered_each("Fitting", self._fit, fits, threads=True)
+        by_traits = [key for key in routes if key.startswith("traits")]
+        tests = [(self.cells[routes[key].estimator], is_complete[key], traits) for key in by_traits]
+        drifts = remembered_each("Withholding clades", self._drift, tests, threads=True)
+        for key, errors in zip(by_traits, drifts, strict=True):
+            if errors is not None:
+                routes[key].added_bound = ErrorBound.fit(errors, beyond=routes[key].bound)
         return routes, dict(zip(numbers, fitted, strict=True))
 
-    def _fit(self, at: int) -> CommunityRegressor:
-        modern, cell = self.candidates.modern, self.cells[at]
+    def _fit(self, task: tuple[Cell, list[str]]) -> CommunityRegressor:
+        modern, cell = self.candidates.modern, task[0]
         return self.candidates.estimator(cell).fit(modern.lists(View.of(cell).abundance), modern.y)
 
-    def _with_drift(self, task: tuple[Route, bool]) -> Route:
-        route, complete = task
-        errors = Tester(self.candidates).withheld_clades(self.cells[route.estimator], complete)
-        if errors is None:
-            return route
-        return replace(route, added_bound=ErrorBound.fit(errors, beyond=route.bound))
+    def _drift(self, task: tuple[Cell, bool, list[str]]) -> Errors | None:
+        return Tester(self.candidates).withheld_clades(*task[:2])

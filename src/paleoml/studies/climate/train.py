@@ -8,6 +8,7 @@ import pandas as pd
 from paleoml.core.results import Result, fold_digest, fold_table
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import verdict
+from paleoml.report.italics import italic_names
 from paleoml.studies.climate import estimating, paper
 from paleoml.studies.climate.adapting import adapt
 from paleoml.studies.climate.candidates import Candidates, link_of
@@ -40,6 +41,8 @@ def train(data: Data, settings: Settings) -> Result:
     result = _report(data, _fit(data, scoring), scoring)
     if faunas:
         _add_fossils(result, data, faunas, candidates.paper_models())
+    fossil_taxa = faunas.occurrences.taxa if faunas else []
+    result.taxa = italic_names([*data.modern.listed_taxa, *fossil_taxa], "taxon")
     result.shown = {name: text for name, text in wording.TABLES.items() if name in result.tables}
     result.summary = wording.summary(data, result)
     return result

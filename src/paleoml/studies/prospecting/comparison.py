@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from paleoml.core.processes import can_fork
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.guessing import Guessing
@@ -81,7 +82,10 @@ def compare(trainer: Trainer, lonlat: NDArray) -> Comparison:
     is_nested = len(eligible) > 1 and trainer.is_site.sum() > _FEWEST_TO_CHOOSE and len(folds) > 1
     nesting = Nesting.in_pairs(folds) if is_nested else Nesting(folds)
     answer = partial(_answer_all, trainer)
-    found = search_in_batches(answer, cells, nesting, "Comparing methods", batch=12)
+    # The whole search takes less time than new processes need for their imports.
+    found = search_in_batches(
+        answer, cells, nesting, "Comparing methods", threads=not can_fork(), batch=12
+    )
     best = partial(_best_cell, eligible)
     rows, shares = found.held_out.rows, found.held_out.answers
     nested = found.nested(best).answers if is_nested else shares[:, 0]

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from paleoml.core import parallel
+from paleoml.core.processes import can_fork
 from paleoml.errors import PaleomlError
+from paleoml.modelling.cache import remembered_each
 from paleoml.modelling.cells import Cell, grid_cells
 from paleoml.modelling.guessing import Guessing
 from paleoml.studies.prospecting.config import Settings
@@ -153,7 +154,8 @@ def _cluster(spectra: Array, settings: Settings) -> dict[tuple[int, int], Cluste
         )
     sizes = grid.k[:1] if settings.target_cluster else grid.k
     cells = list(dict.fromkeys((k, settings.seed + seed) for k in sizes for seed in grid.seed))
-    runs = parallel.run(partial(_cluster_cell, groups), cells, "Clustering")
+    task = partial(_cluster_cell, groups)
+    runs = remembered_each("Clustering", task, cells, threads=not can_fork())
     return dict(zip(cells, runs, strict=True))
 
 

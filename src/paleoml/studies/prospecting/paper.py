@@ -1,6 +1,7 @@
 """The paper's own analysis: the clusters, their target, and how well it matches the sites."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from paleoml.core.results import Writer
 from paleoml.io.geo.exports import write_cog
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.cells import Cell
 from paleoml.studies.prospecting.fitting import Trainer
 from paleoml.studies.prospecting.inputs.data import ProspectingData
@@ -37,11 +39,12 @@ def replicate(
     target = None if position is None else position + 1
     clusters = _cluster_table(data, trainer.clustering(cell).centres, scene_map, target)
     sample, seed = trainer.spectra.sample.T, trainer.settings.seed
+    importance = partial(band_importance, sample, labels, position, bands, seed)
     paper = Replication(
         target,
         tables={
             "clusters": clusters,
-            "band_importance": band_importance(sample, labels, position, bands, seed),
+            "band_importance": remembered(("Band importance", cell.key), importance),
             "band_distributions": _distributions(trainer, labels, bands),
             "kmeans_agreement": _agreement(trainer, cell),
         },

@@ -17,6 +17,7 @@ _FEWEST_ERRORS = 100
 _FLOOR = 0.25
 
 
+@storable("climate.errors")
 @dataclass
 class Errors:
     """Held-out lists, each with its squared error, length, distance and block of sites.
