@@ -38,8 +38,13 @@ def bundle(tmp_path_factory):
     with styled():
         for name, height_in in (("other", 3), ("trend", 4)):
             figure, axes = new_figure(size_in=(8, height_in))
-            axes.set(xlabel="Age (Ma)")
-            (folder / f"figures/{name}.svg").write_bytes(svg_of(figure))
+            axes.set(xlabel="Age (Ma)", title="Equus at Göriach", ylabel="δ¹⁸O", ylim=(-1, 1))
+            axes.fill_between([0, 0.5], -1, 1, color="#ff0000", alpha=0.5)
+            axes.imshow(
+                [[0], [1]], "gray", extent=(0.5, 1, -1, 1), aspect="auto", interpolation="none"
+            )
+            axes.set_xlim(0, 1)
+            (folder / f"figures/{name}.svg").write_bytes(svg_of(figure, ["Equus"]))
     (folder / "survey/map.html").write_text('<a href="../report.html">Report</a>')
     (folder / "metrics.json").write_text("{}")
     manifest = Manifest(
@@ -65,10 +70,11 @@ def bundle(tmp_path_factory):
         shown={"sites": "Every locality."},
         validation=ValidationReport(account=["sites.csv: left out row 3 (units)."]),
         summary=Summary(
-            "How productive?", "It fell.", "trend", "Within 90 g.", "Most are uncertain."
+            "How productive?", "Equus fell.", "trend", "Within 90 g.", "Most are uncertain."
         ),
         headings={"prediction": "Productivity (g/m²/yr)"},
         explanations={"pls": "Partial least squares."},
+        taxa=["Equus caballus"],
         files=file_hashes(folder),
     )
     bundle = Bundle(folder, manifest)

@@ -1,6 +1,6 @@
 import pytest
 
-from paleoml.report.italics import Italics, italic_names
+from paleoml.report.italics import italic_names, italicised
 from paleoml.report.style import new_figure, styled, svg_of
 
 
@@ -26,13 +26,15 @@ def test_only_genera_and_species_are_chosen(labels, rank, expected):
         "It is <i>Bos</i> or <i>Equus quagga</i>, not Bovidae or Bosnia.",
         "<i>Equus</i> was found with <i>E. quagga</i> in bed E. at the top.",
         "<i>Equus</i> (<i>Hippotigris</i>) <i>quagga</i> (12) and <i>Bos</i> sp. (Kanapoi)",
-        "<i>Equus</i>_<i>quagga</i> is in Equus_quagga_12.ply, in scans/Equus",
+        "<i>Equus</i>_<i>quagga</i> is in Equus_quagga_12.ply, in scans/Equus and Bos.ply",
         "<i>Equus qua…</i>",
     ],
 )
 def test_names_are_found_within_sentences(marked):
     plain = marked.replace("<i>", "").replace("</i>", "")
-    assert Italics(["Bos", "Equus quagga"]).mark(plain) == marked
+    assert (
+        italicised(f'<p title="Bos">{plain}', ["Bos", "Equus quagga"]) == f'<p title="Bos">{marked}'
+    )
 
 
 def test_names_are_found_in_any_text_of_a_figure():

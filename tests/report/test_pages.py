@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
+import pypdfium2
 from PIL import Image
 
 from paleoml.core.answers import Prediction
@@ -33,10 +35,11 @@ def test_the_answer_comes_first_and_every_row_can_be_found(bundle, browser_page)
     for screen in (PHONE, DESKTOP):
         page.set_viewport_size(screen)
         page.goto((bundle.folder / "report.html").as_uri())
-        for text in ("How productive?", "It fell.", "Within 90 g.", "Most are uncertain."):
+        for text in ("How productive?", "Equus fell.", "Within 90 g.", "Most are uncertain."):
             assert bottom(page, f"text={text}") < screen["height"]
         assert bottom(page, "img[alt=trend]") < screen["height"]
         assert page.evaluate(OFF_SCREEN) == 0
+    assert page.locator(".finding i").inner_text() == "Equus"
     assert page.locator("h2").evaluate_all("all => all.map(h => h.id)") == [
         "findings",
         "methods",
@@ -67,7 +70,7 @@ def test_a_figure_opens_and_saves_in_three_formats(bundle, browser_page):
     assert page.locator("#viewer img").is_visible()
     page.keyboard.press("Escape")
     saved = {}
-    for kind in ("SVG", "PNG"):
+    for kind in ("SVG", "PNG", "PDF"):
         with page.expect_download() as download:
             figure.get_by_role("button", name=kind).click()
         saved[download.value.suggested_filename] = download.value.path()
@@ -75,12 +78,15 @@ def test_a_figure_opens_and_saves_in_three_formats(bundle, browser_page):
     with Image.open(saved["trend.png"]) as image:
         assert image.size == (8 * 300, 4 * 300)
 
-    page.evaluate("window.print = () => { document.body.dataset.printing = 'yes' }; 0")
-    figure.get_by_role("button", name="PDF").click()
-    page.wait_for_selector("body[data-printing]")
-    pdf = page.pdf(prefer_css_page_size=True)
-    assert re.findall(rb"/MediaBox \[0 0 (\d+) (\d+)\]", pdf) == [(b"576", b"288")]
-    assert b"/Subtype /Image" not in pdf
+    (sheet,) = pypdfium2.PdfDocument(saved["trend.pdf"])
+    assert sheet.get_size() == (8 * 72, 4 * 72)
+    text = sheet.get_textpage().get_text_bounded()
+    assert all(words in text for words in ("Equus at Göriach", "Age (Ma)", "–0.50"))
+    with Image.open(saved["trend.png"]) as image:
+        expected = np.array(image.convert("RGB").resize((16, 8), Image.Resampling.BOX), int)
+    drawn = sheet.render(2).to_pil().convert("RGB").resize((16, 8), Image.Resampling.BOX)
+    assert np.abs(np.array(drawn) - expected).max() < 20
+    assert page.errors == []
 
 
 def test_the_pages_link_to_each_other_and_survive_a_frame(bundle, browser_page):

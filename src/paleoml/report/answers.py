@@ -35,11 +35,13 @@ class Sheet:
 
 def answers_page(bundle: Bundle, prediction: Prediction, source: str) -> str:
     """The answers for the file or folder named `source`, which `prediction` holds as a table."""
+    taxa = bundle.manifest.taxa + prediction.taxa
     with styled():
-        overview = _drawn(prediction.overview() if prediction.overview else [])
-        sheets = list(islice(_sheets(prediction), MOST_SHEETS + 1))
+        overview = _drawn(prediction.overview() if prediction.overview else [], taxa)
+        sheets = list(islice(_sheets(prediction, taxa), MOST_SHEETS + 1))
     return render(
         "answers.html",
+        taxa,
         bundle=bundle,
         prediction=prediction,
         source=source,
@@ -49,19 +51,21 @@ def answers_page(bundle: Bundle, prediction: Prediction, source: str) -> str:
     )
 
 
-def _sheets(prediction: Prediction) -> Iterator[Sheet]:
+def _sheets(prediction: Prediction, taxa: list[str]) -> Iterator[Sheet]:
     """An answer for which the study has no evidence, such as a site's second taxon, has none."""
     answers = prediction.table
     if answers is None or prediction.evidence is None:
         return
     is_shared = answers.iloc[:, 0].duplicated(keep=False).to_numpy()
     for position in range(min(len(answers), tables.MOST_CELLS // answers.shape[1])):
-        if evidence := _drawn(prediction.evidence(position)):
+        if evidence := _drawn(prediction.evidence(position), taxa):
             yield Sheet(position, str(answers.iat[position, 0]), not is_shared[position], evidence)
 
 
-def _drawn(items: Iterable[Plate | Exhibit]) -> list[Drawn | Exhibit]:
+def _drawn(items: Iterable[Plate | Exhibit], taxa: list[str]) -> list[Drawn | Exhibit]:
     return [
-        Drawn(item.name, item.caption, svg_of(item.figure)) if isinstance(item, Plate) else item
+        Drawn(item.name, item.caption, svg_of(item.figure, taxa))
+        if isinstance(item, Plate)
+        else item
         for item in items
     ]

@@ -7,4 +7,6 @@ from paleoml.report.pages import render
 
 def evaluation_page(evaluation: Evaluation, bundle: Bundle, source: str) -> str:
     """How a bundle did on the file or folder named `source`."""
-    return render("evaluation.html", evaluation=evaluation, bundle=bundle, source=source)
+    return render(
+        "evaluation.html", bundle.manifest.taxa, evaluation=evaluation, bundle=bundle, source=source
+    )

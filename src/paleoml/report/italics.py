@@ -5,6 +5,7 @@ Sentences stay plain text. A study lists its taxa, and pages and figures find th
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from paleoml.io.values.names import looks_latin, parse_name
 
@@ -14,9 +15,12 @@ _SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda|ischia|raptora)")
 _RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung|species", re.IGNORECASE)
 _RANK_OF_TAXA = re.compile(r"tax(on|a)|as-named", re.IGNORECASE)
 _ABBREVIATED = re.compile(r"[A-Z]\.[ _]?[a-z]{3,}")
+# Text between tags, if it has a capital. Users' own angle brackets are escaped by then.
+_TEXT = re.compile(r">[^<A-Z]*+[A-Z][^<]*")
 # A word with a capital, and what may be its subgenus, qualifiers and epithets.
 _PHRASE = re.compile(
-    r"(?<![\w/])[A-Z](?:[a-z]+|\.)\??(?: \([A-Z][a-z]+\)(?= [a-z]))?(?:[ _][a-z-]+[.…]?){0,3}(?!\w)"
+    r"(?<![\w/])[A-Z](?:[a-z]+|\.)\??(?: \([A-Z][a-z]+\)(?= [a-z]))?"
+    r"(?:[ _][a-z-]+[.…]?){0,3}(?!\.?\w)"
 )
 _WORD = re.compile(r"[A-Z]\.|[A-Za-z-]+…?")
 _QUALIFIERS = ("cf", "aff", "ex", "gr", "ssp", "subsp", "var")
@@ -50,40 +54,39 @@ def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
     return sorted(found.union(filter(_ABBREVIATED.fullmatch, texts)) - {""})
 
 
-class Italics:
-    """Marks the names that `italic_names` gave, in text that is already escaped.
+def italicised(markup: str, taxa: Iterable[str], start: str = "<i>", end: str = "</i>") -> str:
+    """HTML or SVG with `start` and `end` around each name that `italic_names` gave.
 
-    >>> Italics(["Equus quagga"]).mark("Equus cf. quagga and Equus sp. were found.")
-    '<i>Equus</i> cf. <i>quagga</i> and <i>Equus</i> sp. were found.'
+    >>> italicised("<p>Equus cf. quagga and Equus sp. were found.</p>", ["Equus quagga"])
+    '<p><i>Equus</i> cf. <i>quagga</i> and <i>Equus</i> sp. were found.</p>'
     """
+    epithets: dict[str, set[str]] = {}
+    for genus, *others in filter(None, map(_WORD.findall, taxa)):
+        for spelling in (genus, f"{genus[0]}."):
+            epithets.setdefault(spelling, set()).update(filter(str.islower, others))
 
-    def __init__(self, taxa: Iterable[str] = ()) -> None:
-        self.epithets: dict[str, set[str]] = {}
-        for genus, *others in map(_WORD.findall, taxa):
-            for spelling in (genus, f"{genus[0]}."):
-                self.epithets.setdefault(spelling, set()).update(filter(str.islower, others))
+    @cache
+    def marked(phrase: str) -> str:
+        for word in reversed(_italic_words(phrase, epithets)):
+            phrase = f"{phrase[: word.start()]}{start}{word[0]}{end}{phrase[word.end() :]}"
+        return phrase.replace(f"{end} {start}", " ")
 
-    def mark(self, escaped: str, start: str = "<i>", end: str = "</i>") -> str:
-        """Put `start` and `end` around each name."""
+    def in_text(text: re.Match[str]) -> str:
+        return _PHRASE.sub(lambda phrase: marked(phrase[0]), text[0])
 
-        def marked(phrase: re.Match[str]) -> str:
-            text = phrase[0]
-            for word in reversed(self._italic_words(text)):
-                text = f"{text[: word.start()]}{start}{word[0]}{end}{text[word.end() :]}"
-            return text.replace(f"{end} {start}", " ")
+    return _TEXT.sub(in_text, markup) if epithets else markup
 
-        return _PHRASE.sub(marked, escaped) if self.epithets else escaped
 
-    def _italic_words(self, phrase: str) -> list[re.Match[str]]:
-        genus, *others = _WORD.finditer(phrase)
-        if genus[0] not in self.epithets:
-            return []
-        words = [genus]
-        for word in others:
-            is_subgenus, is_cut_short = word[0][0].isupper(), word[0].endswith("…")
-            if is_subgenus or is_cut_short or word[0] in self.epithets[genus[0]]:
-                words.append(word)
-            elif word[0] not in _QUALIFIERS:
-                break
-        # An initial alone is no name.
-        return [] if words == [genus] and genus[0].endswith(".") else words
+def _italic_words(phrase: str, epithets: dict[str, set[str]]) -> list[re.Match[str]]:
+    genus, *others = _WORD.finditer(phrase)
+    if genus[0] not in epithets:
+        return []
+    words = [genus]
+    for word in others:
+        is_subgenus, is_cut_short = word[0][0].isupper(), word[0].endswith("…")
+        if is_subgenus or is_cut_short or word[0] in epithets[genus[0]]:
+            words.append(word)
+        elif word[0] not in _QUALIFIERS:
+            break
+    # An initial alone is no name.
+    return [] if words == [genus] and genus[0].endswith(".") else words

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -17,6 +17,7 @@ from markupsafe import Markup
 from paleoml.bundle.reading import Bundle
 from paleoml.core.folders import replacing_file
 from paleoml.report import tables, wording
+from paleoml.report.italics import italicised
 
 INDEX, COMPARISON = "index.html", "comparison.html"
 
@@ -40,13 +41,13 @@ class Contents:
     @property
     def figures(self) -> list[str]:
         """The figures of the findings, with the one for the first screen in front."""
-        names = [name for name in self.bundle.manifest.figures if name not in _METHOD_FIGURES]
+        names = [name for name in self.bundle.manifest.figures if name not in self.method_figures]
         return sorted(names, key=lambda name: name != self.bundle.manifest.summary.figure)
 
     @property
     def method_figures(self) -> list[str]:
         """The figures that compare methods and parameters."""
-        return [name for name in self.bundle.manifest.figures if name in _METHOD_FIGURES]
+        return [name for name in self.bundle.manifest.figures if name.startswith(_METHOD_FIGURES)]
 
     @property
     def links(self) -> dict[str, str]:
@@ -63,14 +64,24 @@ class Contents:
         return quote(f"{self.folder}{file}")
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill one of the package's page templates."""
-    return _environment().get_template(template).render(values)
+class Listed:
+    """A data set on a project's index, with the file name and any contents of its own page."""
+
+    def __init__(self, entry: Any) -> None:
+        self.entry = entry
+        self.page = f"{entry.dataset.study}-{entry.dataset.name}.html"
+        folder = f"../{entry.dataset.model.as_posix()}/"
+        self.contents = Contents(entry.bundle, folder) if entry.bundle else None
+
+
+def render(template: str, taxa: Iterable[str] = (), **values: Any) -> str:
+    """Fill one of the package's page templates, and set `taxa` in italics wherever they stand."""
+    return _environment().get_template(template).render(values, taxa=taxa)
 
 
 def bundle_page(bundle: Bundle) -> str:
     """The report of one bundle, or of its copy for sharing."""
-    return render("bundle.html", contents=Contents(bundle), entry=None)
+    return render("bundle.html", bundle.manifest.taxa, contents=Contents(bundle), entry=None)
 
 
 def write_project_pages(entries: Sequence[Any], studies: Mapping[str, Any], folder: Path) -> None:
@@ -78,12 +89,14 @@ def write_project_pages(entries: Sequence[Any], studies: Mapping[str, Any], fold
 
     `entries` are those of `paleoml.project.overview`.
     """
-    pages = {
-        item["page"]: render("bundle.html", contents=item["contents"], entry=item["entry"])
-        for item in _listing(entries)
-        if item["contents"]
-    }
-    pages[INDEX] = render("overview.html", entries=entries, studies=studies)
+    listing = [Listed(entry) for entry in sorted(entries, key=lambda entry: entry.simulated)]
+    pages, taxa = {}, []
+    for item in listing:
+        if item.contents:
+            own = item.contents.bundle.manifest.taxa
+            pages[item.page] = render("bundle.html", own, contents=item.contents, entry=item.entry)
+            taxa += own
+    pages[INDEX] = render("overview.html", taxa, listed=listing, studies=studies)
     if not (folder / COMPARISON).exists():
         pages[COMPARISON] = render("comparison.html", groups=[], has_index=True)
     for name, page in pages.items():
@@ -92,19 +105,6 @@ def write_project_pages(entries: Sequence[Any], studies: Mapping[str, Any], fold
     for path in (path for study in studies for path in folder.glob(f"{study}-*.html")):
         if path.name not in pages and _is_page_of_a_bundle(path):
             path.unlink()
-
-
-def _listing(entries: Sequence[Any]) -> list[dict[str, Any]]:
-    """Each data set, real ones first, with the contents and the file name of its page."""
-    return [
-        {
-            "entry": entry,
-            "contents": entry.bundle
-            and Contents(entry.bundle, folder=f"../{entry.dataset.model.as_posix()}/"),
-            "page": f"{entry.dataset.study}-{entry.dataset.name}.html",
-        }
-        for entry in sorted(entries, key=lambda entry: entry.simulated)
-    ]
 
 
 def _is_page_of_a_bundle(path: Path) -> bool:
@@ -128,19 +128,19 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     templates = resources.files("paleoml.report") / "templates"
-    script = (templates / "page.js").read_text(encoding="utf-8")
+    script = "".join((templates / name).read_text("utf-8") for name in ("page.js", "pdf.js"))
     environment.globals |= {
         "script": Markup(script),
         # The browser runs no script but the one with this hash.
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "shown": tables.shown,
-        "listing": _listing,
         "roles": wording.ROLES,
     }
     environment.filters |= {
         "cell": wording.cell_text,
         "flattened": wording.flattened,
         "image": _image_source,
+        "italicised": lambda markup, taxa: Markup(italicised(str(markup), taxa)),
         "metric": wording.metric_label,
         "score": wording.score_text,
         "settings": wording.settings_text,

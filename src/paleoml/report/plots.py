@@ -183,7 +183,9 @@ def _matrix(table: pd.DataFrame, colour_label: str, **scale: Any) -> tuple[Figur
     height = 0.6 + _side_in(len(table)) + _LETTER_IN * max(map(len, columns), default=0)
     figure, axes = new_figure(size_in=(width, height))
     image = axes.imshow(table.to_numpy(dtype=float), aspect="auto", interpolation="none", **scale)
-    axes.set_xticks(range(0, table.shape[1], across), columns, rotation=90)
+    # Anchored at their ends, names stay beside the matrix in a narrower font.
+    upright = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+    axes.set_xticks(range(0, table.shape[1], across), columns, **upright)
     axes.set_yticks(range(0, len(table), down), rows)
     axes.tick_params(length=0, labelsize=7.5)
     axes.set(xlabel=table.columns.name or "", ylabel=table.index.name or "")

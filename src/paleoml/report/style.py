@@ -1,7 +1,6 @@
 """The look that all figures share."""
 
 import io
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from paleoml.report.italics import Italics
+from paleoml.report.italics import italicised
 from paleoml.report.wording import is_genus_or_species
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -33,7 +32,6 @@ SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
 
 _RASTER_DPI = 150
-_TEXT = re.compile(r">[^<>]+</text>")
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -43,6 +41,8 @@ STYLE: dict[Any, Any] = {
     # A title at a fixed height is placed without measuring the ticks.
     "axes.titley": 1.0,
     "font.size": 9,
+    # Verdana is as wide as DejaVu Sans, with which the text was measured.
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "image.cmap": SEQUENTIAL,
     "legend.frameon": False,
     "svg.fonttype": "none",
@@ -84,7 +84,7 @@ def italicise(labels: Iterable[Text]) -> None:
 
 def svg_of(figure: Figure, taxa: Iterable[str] = ()) -> bytes:
     """A figure as SVG, with `taxa` in italics and the same bytes each time. Call it in `styled`."""
-    svg, italics = io.StringIO(), Italics(taxa)
+    svg = io.StringIO()
     for axes in figure.axes:
         _spare_measuring(axes)
     figure.set_dpi(_RASTER_DPI)
@@ -92,7 +92,7 @@ def svg_of(figure: Figure, taxa: Iterable[str] = ()) -> bytes:
     FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})
     # Slanted letters are as wide as upright ones, so the layout holds.
     tags = '<tspan style="font-style: italic">', "</tspan>"
-    return _TEXT.sub(lambda text: italics.mark(text[0], *tags), svg.getvalue()).encode()
+    return italicised(svg.getvalue(), taxa, *tags).encode()
 
 
 def _spare_measuring(axes: Axes) -> None:

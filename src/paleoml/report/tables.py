@@ -1,5 +1,6 @@
-"""A table as a page shows it: headings with units, rounded numbers and names in italics."""
+"""A table as a page shows it: headings with units, and rounded numbers."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +10,15 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
-from paleoml.report.wording import cell_text, is_genus_or_species
+from paleoml.report.wording import cell_text
 
 # A browser takes a second or two to load this many cells.
 MOST_CELLS = 400_000
 
-_TAXON_COLUMN = re.compile(r"(.*_)?(taxon|taxa|genus|species|prediction|candidates|relative)(_\w)?")
 _DEGREES_COLUMN = re.compile(r"(.*_)?(lon|lat|longitude|latitude)")
+_NUMBER = re.compile(r"(-?(0|[1-9]\d*)(\.\d*[1-9])?(e[+-]\d+)?|-?inf)?")
+# The apostrophe with which `write_csv` keeps a spreadsheet from running a formula.
+_GUARDED = re.compile(r"'\s*[=+@-]")
 _NAME_COLUMNS = ("id", "site", "name", "file", "specimen", "sample", "model", "run", "commit")
 _UNIT_ENDINGS = {"ma": "Ma", "ka": "ka", "km": "km", "mm": "mm", "m": "m", "ha": "ha", "km2": "km²"}
 _SYMBOLS = {"r2": "R²"} | {word: word.upper() for word in ("sd", "rmse", "rmsep", "auc", "mae")}
@@ -64,13 +67,14 @@ def stored_table(path: Path) -> pd.DataFrame:
         table = pd.read_csv(path, dtype="str", keep_default_na=False)
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
+    columns: dict[object, object] = {}
     for name, cells in table.items():
-        is_number = cells.str.fullmatch(r"(-?(0|[1-9]\d*)(\.\d*[1-9])?(e[+-]\d+)?|-?inf)?").all()
-        if is_number and name not in _NAME_COLUMNS and (cells != "").any():
-            table[name] = cells.mask(cells == "").astype(float)
+        texts = cells.tolist()
+        if name not in _NAME_COLUMNS and any(texts) and all(map(_NUMBER.fullmatch, set(texts))):
+            columns[name] = [float(text or "nan") for text in texts]
         else:
-            table[name] = cells.str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
-    return table
+            columns[name] = [text[1:] if _GUARDED.match(text) else text for text in texts]
+    return pd.DataFrame(columns)
 
 
 def _is_numeric(cells: pd.Series) -> bool:
@@ -83,7 +87,10 @@ def _cells(name: str, cells: pd.Series) -> list[str]:
         return [f'<td class="number">{text}</td>' for text in _numbers(name, values)]
     if cells.dropna().astype("str").isin(["True", "False"]).all():
         cells = cells.astype("str").map({"True": "yes", "False": "no"})
-    texts = ["" if gap else cell_text(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
+    texts = [
+        "" if gap else cell_text(cell)
+        for cell, gap in zip(cells.tolist(), cells.isna(), strict=True)
+    ]
     marked = {text: _marked(name, text) for text in set(texts)}
     return [marked[text] for text in texts]
 
@@ -91,18 +98,10 @@ def _cells(name: str, cells: pd.Series) -> list[str]:
 def _marked(column: str, text: str) -> str:
     if column.endswith("status") and text in ("ok", "uncertain", "unknown"):
         return f'<td><span class="tag {text}">{text}</span></td>'
-    content = italicised(text) if _TAXON_COLUMN.fullmatch(column.lower()) else escape(text)
+    content = escape(text)
     if len(text) > 40:
         return f'<td class="prose">{content}</td>'
     return f'<td class="phrase">{content}</td>' if len(text) > 14 else f"<td>{content}</td>"
-
-
-def italicised(names: str) -> Markup:
-    """Names that semicolons part, with each genus and species in italics."""
-    return Markup("; ").join(
-        Markup("<i>{}</i>").format(name) if is_genus_or_species(name) else name
-        for name in names.split("; ")
-    )
 
 
 def _numbers(name: str, values: np.ndarray) -> list[str]:
@@ -118,6 +117,6 @@ def _numbers(name: str, values: np.ndarray) -> list[str]:
         decimals = 5
     smallest = 0.5 * 10.0**-decimals
     return [
-        "" if np.isnan(x) else f"{x:.2g}" if 0 < abs(x) < smallest else f"{x:z.{decimals}f}"
+        "" if math.isnan(x) else f"{x:.2g}" if 0 < abs(x) < smallest else f"{x:z.{decimals}f}"
         for x in values.tolist()
     ]

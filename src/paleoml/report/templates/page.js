@@ -74,9 +74,8 @@ function makeSearchable(table) {
   }
 
   for (const heading of rows.length > 2 ? table.tHead.rows[0].cells : []) {
-    const text = heading.textContent;
-    heading.textContent = "";
-    button(text, () => sortBy(heading), heading, "Sort");
+    const label = [...heading.childNodes];
+    button("", () => sortBy(heading), heading, "Sort").append(...label);
   }
   search.oninput = () => show();
   addEventListener("beforeprint", () => show(table.closest(".sheet") ? Math.max(limit, SHEET_ROWS) : Math.max(limit, MORE_ROWS)));
@@ -90,33 +89,22 @@ function download(blob, name) {
   link.remove();
 }
 
-function saveSvg(image, name) {
+function svgOf(image) {
   const bytes = Uint8Array.from(atob(image.src.split(",")[1]), (letter) => letter.charCodeAt(0));
-  download(new Blob([bytes], { type: "image/svg+xml" }), `${name}.svg`);
+  return new Blob([bytes], { type: "image/svg+xml" });
 }
 
 function savePng(image, name) {
   const [width, height] = [image.naturalWidth, image.naturalHeight];
   const scale = Math.min(PNG_DPI / CSS_DPI, LARGEST_CANVAS / Math.max(width, height));
-  const canvas = Object.assign(document.createElement("canvas"), { width: width * scale, height: height * scale });
-  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-  canvas.toBlob((blob) => download(blob, `${name}.png`));
+  const canvas = canvasOf(width * scale, height * scale);
+  canvas.drawImage(image, 0, 0, width * scale, height * scale);
+  canvas.canvas.toBlob((blob) => download(blob, `${name}.png`));
 }
 
-// The browser's own printing keeps the lines and the text as vectors, on a page of the figure's size.
 async function savePdf(image, name) {
-  const title = document.title;
-  const rule = `@page { size: ${image.naturalWidth}px ${image.naturalHeight}px; margin: 0; }`;
-  const added = [element("style", { textContent: rule }, document.head), element("img", { src: image.src }, document.body)];
-  await added[1].decode();
-  document.title = name;
-  document.body.classList.add("one-figure");
-  addEventListener("afterprint", () => {
-    added.forEach((each) => each.remove());
-    document.title = title;
-    document.body.classList.remove("one-figure");
-  }, { once: true });
-  print();
+  const svg = new DOMParser().parseFromString(await svgOf(image).text(), "image/svg+xml");
+  download(await new Pdf().file(svg.documentElement), `${name}.pdf`);
 }
 
 function makeSaveable(figure) {
@@ -129,10 +117,10 @@ function makeSaveable(figure) {
   };
   viewer.onclick = () => viewer.close();
   button("Open", image.onclick, bar);
-  // A viewer such as MLflow's shows the page in a frame that may neither save nor print.
+  // A viewer such as MLflow's shows the page in a frame that may not save files.
   if (window !== top) return;
-  button("SVG", () => saveSvg(image, name), bar, "Save as SVG");
-  button("PDF", () => savePdf(image, name), bar, "Print this figure alone: choose Save as PDF");
+  button("SVG", () => download(svgOf(image), `${name}.svg`), bar, "Save as SVG");
+  button("PDF", () => savePdf(image, name), bar, "Save as PDF");
   button("PNG", () => savePng(image, name), bar, `Save as PNG at ${PNG_DPI} dots an inch`);
 }
 
