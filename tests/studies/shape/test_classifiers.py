@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist, squareform
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logsumexp, softmax
+from scipy.stats import lognorm
+from sklearn.base import clone
 
 from paleoml.studies.shape.methods import kernels
 from paleoml.studies.shape.methods.kernels import block, similarities, standard_widths
-from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL
-from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
+from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL, fit_on_shared_kernels
+from paleoml.studies.shape.methods.variational import VariationalMKL, bound_gradients, fit_together
 
 MODELS = pytest.mark.parametrize("model", [EvidenceMKL, VariationalMKL])
 
@@ -111,3 +113,44 @@ def test_the_weights_maximise_the_marginal_likelihood():
     best = minimize_scalar(deviance, bounds=(0, 1)).x
     assert 0.05 < best < 0.95
     assert model.weights_[0] == pytest.approx(best, abs=0.01)
+
+
+def test_the_gradients_are_those_of_the_importance_weighted_bound():
+    random = np.random.default_rng(0)
+    design, noise = random.normal(size=(5, 2, 7)), random.normal(size=(4, 2))
+    truth = np.arange(6) % 3  # The seventh specimen is padding.
+    fit = [random.normal(0, 0.3, shape) for shape in [(3, 5), 3, 2, 2]]
+
+    def bound():
+        coefficients, offsets, location, log_scale = fit
+        terms = []
+        for draw in noise:
+            u = np.exp(location + np.exp(log_scale) * draw)
+            logits = (coefficients @ (u / u.sum() @ design)).T + offsets
+            proposal = lognorm.logpdf(u, np.exp(log_scale), scale=np.exp(location))
+            terms.append(log_softmax(logits, 1)[range(6), truth].sum() + np.sum(-u - proposal))
+        return logsumexp(terms)
+
+    indicators = np.pad(np.eye(3)[truth].T, ((0, 0), (0, 1)))
+    found = bound_gradients(design[None], indicators[None], noise, *(p[None, None] for p in fit))
+    for values, slopes in zip(fit, found, strict=True):
+        for at in np.ndindex(values.shape):
+            before = bound()
+            values[at] += 1e-7
+            assert slopes[0, 0][at] == pytest.approx((bound() - before) / 1e-7, abs=1e-5)
+
+
+def test_sharing_kernels_changes_no_model():
+    distances, truth = planted(30, [2, 1, 0])
+    models = [EvidenceMKL(width=4), EvidenceMKL([1]), EvidenceMKL([0, 1], 4, learn_weights=False)]
+    fit_on_shared_kernels(models, distances, truth)
+    for model in models:
+        assert np.array_equal(model.coef_, clone(model).fit(distances, truth).coef_)
+
+
+def test_a_kernel_that_is_indefinite_only_on_all_specimens_gets_a_larger_ridge(monkeypatch):
+    monkeypatch.setattr(kernels, "MOST_REFERENCES", 9)
+    distances, truth = planted(150, [4])
+    errors = squareform(np.random.default_rng(0).uniform(0.7, 1.3, 150 * 149 // 2))
+    model = EvidenceMKL(width=4).fit(distances * errors, truth)
+    assert np.mean(model.predict(distances) == truth) > 0.9

@@ -6,7 +6,7 @@ import pytest
 from paleoml.datasets.simulated import shape as simulated
 from paleoml.errors import PaleomlError
 from paleoml.io.shapes.meshes import Mesh, read_mesh, write_mesh
-from paleoml.studies.shape import features
+from paleoml.studies.shape import comparing, features
 from paleoml.studies.shape.config import Features, Inputs
 from paleoml.studies.shape.inputs import suite
 from paleoml.studies.shape.inputs.data import load
@@ -142,47 +142,49 @@ class TestCache:
     def work(self, monkeypatch):
         """Counts the meshes described and the pairs compared."""
         counts = {"meshes": 0, "pairs": 0, "most_pairs": np.inf}
-        describe, compare = features.describe, features.compare
+        describe, solve = features.describe, comparing.diagram_distances
 
         def counted_describe(path, features):
             counts["meshes"] += 1
             return describe(path, features)
 
-        def counted_compare(one, others):
+        def counted_solve(one, other):
             if counts["pairs"] >= counts["most_pairs"]:
                 raise KeyboardInterrupt
-            counts["pairs"] += len(others)
-            return compare(one, others)
+            counts["pairs"] += 1
+            return solve(one, other)
 
         monkeypatch.setattr(features, "describe", counted_describe)
-        monkeypatch.setattr(features, "compare", counted_compare)
+        monkeypatch.setattr(comparing, "diagram_distances", counted_solve)
         monkeypatch.setattr(features, "_place", lambda *_: (None, None, None))
-        monkeypatch.setattr(features, "_TILE_SIDE", 2)
+        monkeypatch.setattr(comparing, "_TILE_SIDE", 4)
         return counts
 
-    def distances(self, folder, rows, cache="cache"):
-        data = collection(folder, rows)
-        return features.compute(data, Features(points=100, fragments=0), folder / cache).distances
+    def distances(self, folder, rows, cache="cache", exact=False):
+        settings = Features(points=100, fragments=0, exact_distances=exact)
+        return features.compute(collection(folder, rows), settings, folder / cache).distances
 
-    def test_a_new_specimen_costs_one_mesh_and_one_row(self, folder, work):
-        self.distances(folder, ROWS[:2] + ROWS[3:])
+    @pytest.mark.parametrize("exact", [False, True])
+    def test_a_new_specimen_costs_one_mesh(self, folder, work, exact):
+        self.distances(folder, ROWS[:2] + ROWS[3:], exact=exact)
         work.update(meshes=0, pairs=0)
-        grown = self.distances(folder, ROWS)
-        assert (work["meshes"], work["pairs"]) == (1, 5)
-        assert np.array_equal(grown, self.distances(folder, ROWS, "fresh"))
+        grown = self.distances(folder, ROWS, exact=exact)
+        assert (work["meshes"], work["pairs"]) == (1, 5 if exact else 0)
+        assert np.array_equal(grown, self.distances(folder, ROWS, "fresh", exact))
 
     def test_an_interrupted_run_resumes(self, folder, work):
         work["most_pairs"] = 6
         with pytest.raises(KeyboardInterrupt):
-            self.distances(folder, ROWS)
+            self.distances(folder, ROWS, exact=True)
         work["most_pairs"] = np.inf
-        assert np.isfinite(self.distances(folder, ROWS)).all()
+        exact = self.distances(folder, ROWS, exact=True)
         assert (work["meshes"], work["pairs"]) == (6, 15)
+        assert self.distances(folder, ROWS) == pytest.approx(exact, rel=0.1)
 
     def test_a_renamed_file_is_known_and_a_damaged_entry_is_made_again(self, folder, work):
         before = self.distances(folder, ROWS[:3])
         (folder / "scans/c.ply").rename(folder / "scans/z.ply")
-        for pattern in ("*/meshes/*/arrays.npz", "*/distances/*.npz"):
+        for pattern in ("*/meshes/*/arrays.npz", "*/collections/*/arrays.npz"):
             next((folder / "cache").glob(pattern)).write_bytes(b"PK\x03\x04")
         assert np.array_equal(self.distances(folder, [*ROWS[:2], "z.ply,sheep"]), before)
         assert work["meshes"] == 4

@@ -114,3 +114,9 @@ def test_the_widest_loop_of_a_torus_is_its_hole():
     assert loops.centres[0] == pytest.approx([10, 20, 30], abs=0.3)
     assert voids.diagram[0, 1] == pytest.approx(2, rel=0.05)
     assert np.linalg.norm(voids.centres[0] - [10, 20, 30]) == pytest.approx(5, abs=0.3)
+
+
+def test_flat_faces_give_no_feature_larger_than_the_specimen():
+    corners = Rotation.random(rng=0).apply(np.array([*np.eye(3), [0, 0, 0]]))
+    surface = Surface.from_corners(corners[[[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]])
+    assert all(each.diagram.max() < 2 for each in find_topology(surface, FEATURES))

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from paleoml.datasets.simulated.shape import SPECIES, bone
+from paleoml.studies.shape.comparing import compare_all
+from paleoml.studies.shape.config import Features
+from paleoml.studies.shape.methods.signatures import compare, find_topology, sign
 from paleoml.studies.shape.methods.surface import Surface
-from paleoml.studies.shape.methods.topology import persistence
 from paleoml.studies.shape.methods.transport import QuantisedDiagram, wasserstein
 
 
@@ -18,21 +20,25 @@ def exact(first, second):
     return ot.emd2([], [], cdist(first, second, "sqeuclidean"), numItermax=10**8) ** 0.5
 
 
-def test_reduced_diagrams_stay_close_to_the_exact_distance():
-    specimens = []
-    for number, form in enumerate([*SPECIES.values(), SPECIES["common"]]):
+def test_pairs_and_whole_collections_stay_close_to_the_exact_distance():
+    features, signatures, diagrams = Features(points=300), [], []
+    for number, form in enumerate([*SPECIES.values()] * 2):
         mesh = bone(form, 2000, [number], [number, 1])
         surface = Surface.from_corners(mesh.vertices[mesh.faces])
-        specimens.append((surface.size, persistence(surface.even_sample(450) / surface.size)))
-    errors = []
-    for (size, one), (other_size, other) in combinations(specimens, 2):
-        for a, b in zip((f.diagram for f in one), (f.diagram for f in other), strict=True):
-            found = wasserstein(
-                QuantisedDiagram.from_diagram(a), QuantisedDiagram.from_diagram(b), size, other_size
-            )
-            errors += list(np.divide(found, [exact(size * a, other_size * b), exact(a, b)]) - 1)
-    assert np.median(np.abs(errors)) < 0.005
-    assert np.abs(errors).max() < 0.02
+        topology = find_topology(surface, features)
+        signatures.append(sign(surface, topology, features))
+        diagrams.append([each.diagram * size for each in topology for size in (surface.size, 1)])
+    together = compare_all(signatures, [], None)
+    alone = np.stack([compare(one, signatures) for one in signatures], axis=1)
+    assert together[4:] == pytest.approx(alone[4:], abs=1e-6)
+    first, second = np.transpose(list(combinations(range(len(diagrams)), 2)))
+    wanted = [
+        list(map(exact, diagrams[a], diagrams[b])) for a, b in zip(first, second, strict=True)
+    ]
+    for found, worst in ((alone, 0.02), (together, 0.05)):
+        errors = np.abs(found[:4, first, second].T / wanted - 1)
+        assert np.median(errors) < 0.005
+        assert errors.max() < worst
 
 
 def test_nearly_equal_diagrams_are_solved_on_a_finer_level():

@@ -11,9 +11,10 @@ import numpy as np
 
 from paleoml.bundle import storage
 from paleoml.core import parallel
-from paleoml.core.folders import content_hash, replacing, replacing_file
+from paleoml.core.folders import content_hash, replacing
 from paleoml.io.shapes import meshes, ply
-from paleoml.studies.shape.config import KERNELS, Features
+from paleoml.studies.shape.comparing import compare_all
+from paleoml.studies.shape.config import Features
 from paleoml.studies.shape.inputs.data import Collection
 from paleoml.studies.shape.inputs.duplicates import copy_sets, fingerprint
 from paleoml.studies.shape.methods import breakage
@@ -21,7 +22,6 @@ from paleoml.studies.shape.methods.atlas import Atlas, Fit, build_atlas, scatter
 from paleoml.studies.shape.methods.morphospace import Morphospace, Placement
 from paleoml.studies.shape.methods.signatures import (
     Signature,
-    compare,
     find_topology,
     form_distances,
     form_scales,
@@ -32,13 +32,12 @@ from paleoml.studies.shape.methods.topology import DIMENSIONS
 
 # An edit to any of these makes what they cached stale.
 _RECIPE = (
-    *("features", "inputs/duplicates", "methods/harmonics", "methods/signatures"),
+    *("comparing", "features", "inputs/duplicates", "methods/harmonics", "methods/signatures"),
     *("methods/surface", "methods/topology", "methods/transport"),
     *("methods/atlas", "methods/breakage", "methods/registration"),
 )
-_TILE_SIDE = 24
 _MOST_BREAKS_EACH = 5
-_BREAKS_PER_TASK = 40
+_BREAKS_PER_TASK = 15
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 
 
@@ -83,15 +82,6 @@ class Comparison:
     fragments: Fragments
 
 
-@dataclass(frozen=True)
-class _Tile:
-    """A block of the distance matrix, and which of its cells are still to be computed."""
-
-    rows: list[Signature]
-    columns: list[Signature]
-    wanted: np.ndarray
-
-
 def compute(data: Collection, features: Features, cache: Path) -> Comparison | None:
     """Describe and compare the labelled meshes, computing only what `cache` lacks."""
     if data.landmarks:
@@ -106,22 +96,18 @@ def compute(data: Collection, features: Features, cache: Path) -> Comparison | N
     )
     keys = [content_hash(path)[:32] for path in data.paths]
     specimens = _specimens(dict(zip(keys, data.paths, strict=True)), features, folder / "meshes")
-    signatures = {key: specimen.signature for key, specimen in specimens.items()}
-    distances = _distances(signatures, folder / "distances")
-    position = {key: at for at, key in enumerate(signatures)}
-    order = np.array([position[key] for key in keys])
-    distances = np.ascontiguousarray(distances[:, order[:, None], order])
     described = [specimens[key] for key in keys]
     units = copy_sets([each.fingerprint for each in described], data.units)
-    entry = folder / "atlases" / _digest([*keys, *map(str, units), str(features.fragments)])
+    entry = folder / "collections" / _digest([*keys, *map(str, units), str(features.fragments)])
     try:
-        placed = storage.load(entry)
+        compared = storage.load(entry)
     except _DAMAGED:
-        placed = _place(described, distances, units, features.fragments)
-        with replacing(entry) as draft:
-            storage.save(placed, draft)
+        exact = folder / "pairs" if features.exact_distances else None
+        distances = compare_all([each.signature for each in described], keys, exact)
+        compared = (distances, *_place(described, distances, units, features.fragments))
+        _keep(compared, entry)
     light = [replace(each, points=np.empty((0, 3))) for each in described]
-    return Comparison(features, light, distances, *placed)
+    return Comparison(features, light, *compared)
 
 
 def describe(path: Path, features: Features) -> Specimen:
@@ -143,7 +129,7 @@ def describe(path: Path, features: Features) -> Specimen:
 def _place(
     specimens: list[Specimen], distances: np.ndarray, units: np.ndarray, n_fragments: int
 ) -> tuple[Atlas, Morphospace, Fragments]:
-    scans = [each.points.astype(float) for each in specimens]
+    scans = [each.points for each in specimens]
     atlas, space = build_atlas(scans, form_distances(distances, form_scales([])))
     count = min(n_fragments, _MOST_BREAKS_EACH * len(scans))
     rows = np.resize(np.random.default_rng(0).permutation(len(scans)), count)
@@ -154,6 +140,7 @@ def _place(
             zip(rows, np.linspace(*breakage.KEPT_SHARES, count), strict=True)
         )
     ]
+    atlas.tables()
     tasks = [breaks[at : at + _BREAKS_PER_TASK] for at in range(0, count, _BREAKS_PER_TASK)]
     found = parallel.run(partial(_fit_broken, atlas=atlas), tasks, "Simulating fragments")
     fits = [fit for some in found for fit in some]
@@ -164,7 +151,9 @@ def _place(
 def _fit_broken(breaks: list[tuple[np.ndarray, float, list[int], int]], atlas: Atlas) -> list[Fit]:
     """A fragment is not registered to its own individual, as no new fossil could be."""
     return [
-        atlas.fit(breakage.damaged(points, share, np.random.default_rng(seed)), without=own)
+        atlas.fit(
+            breakage.damaged(points.astype(float), share, np.random.default_rng(seed)), without=own
+        )
         for points, share, own, seed in breaks
     ]
 
@@ -179,59 +168,13 @@ def _specimens(paths: dict[str, Path], features: Features, folder: Path) -> dict
     made = parallel.stream(work, [paths[key] for key in missing], "Describing meshes")
     for specimen, key in zip(made, missing, strict=True):
         found[key] = specimen
-        with replacing(folder / key) as draft:
-            storage.save(specimen, draft)
-    return {key: found[key] for key in paths}
+        _keep(specimen, folder / key)
+    return found
 
 
-def _distances(signatures: dict[str, Signature], folder: Path) -> np.ndarray:
-    keys, values = np.array(list(signatures)), list(signatures.values())
-    distances = _cached_distances(keys, folder)
-    wanted = np.tril(np.isnan(distances[0]))
-    sides = [slice(start, start + _TILE_SIDE) for start in range(0, len(keys), _TILE_SIDE)]
-    blocks = [(rows, columns) for rows in sides for columns in sides if wanted[rows, columns].any()]
-    tiles = [
-        _Tile(values[rows], values[columns], wanted[rows, columns]) for rows, columns in blocks
-    ]
-    made = parallel.stream(_compare_tile, tiles, "Comparing shapes")
-    for found, (rows, columns) in zip(made, blocks, strict=True):
-        down, across = np.nonzero(wanted[rows, columns])
-        first, second = rows.start + down, columns.start + across
-        distances[:, first, second] = distances[:, second, first] = found
-        name = _digest([*keys[rows], "by", *keys[columns]])
-        with replacing_file(folder / f"{name}.npz") as draft:
-            np.savez(
-                draft, rows=keys[rows], columns=keys[columns], tile=distances[:, rows, columns]
-            )
-    return distances
-
-
-def _cached_distances(keys: np.ndarray, folder: Path) -> np.ndarray:
-    """The distances that are already known, with NaN for the rest."""
-    distances = np.full((len(KERNELS), len(keys), len(keys)), np.nan, dtype=np.float32)
-    distances[:, range(len(keys)), range(len(keys))] = 0
-    position = {key: at for at, key in enumerate(keys)}
-    for path in folder.glob("*.npz"):
-        with suppress(*_DAMAGED), path.open("rb") as file, np.load(file) as saved:
-            rows, columns = (
-                np.array([position.get(key, -1) for key in saved[side]])
-                for side in ("rows", "columns")
-            )
-            down, across = np.nonzero(np.outer(rows >= 0, columns >= 0))
-            first, second = rows[down], columns[across]
-            distances[:, first, second] = saved["tile"][:, down, across]
-            distances[:, second, first] = distances[:, first, second]
-    return distances
-
-
-def _compare_tile(tile: _Tile) -> np.ndarray:
-    return np.hstack(
-        [
-            compare(one, [tile.columns[column] for column in np.flatnonzero(wanted)])
-            for one, wanted in zip(tile.rows, tile.wanted, strict=True)
-            if wanted.any()
-        ]
-    )
+def _keep(value: object, entry: Path) -> None:
+    with replacing(entry) as draft:
+        storage.save(value, draft)
 
 
 def _digest(parts: list[str]) -> str:

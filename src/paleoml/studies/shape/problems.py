@@ -19,7 +19,7 @@ from paleoml.studies.shape.config import (
 )
 from paleoml.studies.shape.methods.discriminants import DiscriminantBlend, ShapeDiscriminant
 from paleoml.studies.shape.methods.kernels import block
-from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL
+from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL, fit_on_shared_kernels
 from paleoml.studies.shape.methods.morphospace import probabilities
 from paleoml.studies.shape.methods.procrustes import ProcrustesAlignment
 from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
@@ -118,11 +118,17 @@ class ScanProblem(Problem):
             together = fit_together(variational, self.distances, self.truth, trains)
         fitted = []
         for train, ready in zip(trains, map(iter, together), strict=True):
-            known = block(self.distances, train, train), self.truth[train]
-            fitted.append(
-                [next(ready) if c.method == "tda-mkl" else self.model(c).fit(*known) for c in cells]
-            )
+            models = [next(ready) if c.method == "tda-mkl" else self.model(c) for c in cells]
+            others = [model for model in models if isinstance(model, EvidenceMKL)]
+            fit_on_shared_kernels(others, block(self.distances, train, train), self.truth[train])
+            fitted.append(models)
         return fitted
+
+    def weights(self, task: tuple[Cell, Fold]) -> np.ndarray:
+        """The kernel weights that a cell learns from a fold's training rows."""
+        cell, fold = task
+        [[model]] = self.fit([cell], [fold.train])
+        return model.weights_
 
     def answer(self, cells: Sequence[Cell], fits: Fits) -> list[HeldOut]:
         """Kernel widths and weights come from the training rows alone."""

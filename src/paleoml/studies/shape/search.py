@@ -1,26 +1,32 @@
 """Compare the methods on random splits, and gather the held-out cases that statuses rest on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 from sklearn import config_context
 
+from paleoml.core import parallel
 from paleoml.errors import PaleomlError
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.calibration import Calibration
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.evidence import Cases, Evidence
-from paleoml.modelling.folds import Fold, holdouts, repeated_folds, withheld_class_folds
+from paleoml.modelling.folds import Fold, holdouts, withheld_class_folds
 from paleoml.modelling.search import Nesting, Search, choose, search_in_batches
-from paleoml.studies.shape.methods.morphospace import Morphospace, Placement, probabilities
+from paleoml.studies.shape.methods.morphospace import Morphospace, Overlap, Placement, probabilities
 from paleoml.studies.shape.model import damaged_share
 from paleoml.studies.shape.problems import Problem
 
-# Fixed, so that results do not depend on the number of workers.
-_FITS_PER_TASK = 30
-# Inner folds are added until this many specimens have been held out.
+# Small fits are batched, up to about this many specimens in all. The number of workers plays no
+# part, so that results do not depend on it.
+_SPECIMENS_PER_TASK = 1000
+# Inner fits are added until this many specimens have been held out.
 _ENOUGH_TO_CHOOSE = 200
+_MOST_IN_A_SET = 5
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,8 @@ class Choices:
 
     @cached_property
     def _inner_merits(self) -> list[np.ndarray]:
-        folds = range(len(self.search.outer))
-        return [_merits(self.search.inside(fold), self.problem.truth) for fold in folds]
+        inside = [self.search.inside(fold) for fold in range(len(self.search.outer))]
+        return parallel.run(partial(_merits, truth=self.problem.truth), inside)
 
 
 def compare_methods(problem: Problem) -> Choices:
@@ -69,15 +75,19 @@ def compare_methods(problem: Problem) -> Choices:
         seed=settings.seed,
         ids=problem.ids,
     )
-    nests = [(split, inner) for split in splits if (inner := _inner_folds(problem, split.train))]
-    if len(nests) < 2:
+    pairs = _pairs(splits, settings.test_share)
+    served = sorted({at for pair in pairs for at in pair})
+    if not served:
         raise PaleomlError(
             "Too few independent specimens are left to score a model, once duplicates and groups "
             "are kept together. Two classes need at least three each."
         )
-    nesting = Nesting.apart([split for split, _ in nests], [inner for _, inner in nests])
+    nesting = Nesting.in_pairs(
+        [splits[at] for at in served], [(served.index(a), served.index(b)) for a, b in pairs]
+    )
+    batch = 1 + _SPECIMENS_PER_TASK // len(problem.truth)
     found = search_in_batches(
-        problem.answer, problem.cells(), nesting, "Fitting splits", batch=_FITS_PER_TASK
+        problem.answer, problem.cells(), nesting, "Fitting splits", batch=batch
     )
     return Choices(problem, found)
 
@@ -85,32 +95,34 @@ def compare_methods(problem: Problem) -> Choices:
 def whole_cases(choices: Choices, cell: int, space: Morphospace) -> Cases:
     """The saved cell's answers for held-out specimens, and for whole classes that it never saw."""
     problem, search = choices.problem, choices.search
-    truth, overlap = problem.truth, space.beside()
+    truth, saved = problem.truth, search.cells[cell]
     # A group that spans the classes, such as a locality, would leave nothing to train on.
     withheld = withheld_class_folds(truth, seed=problem.settings.seed)
-    refits = problem.answer([search.cells[cell]], [(fold, False) for fold in withheld])
+    refits = search_in_batches(problem.answer, [saved], Nesting(withheld), "Withholding classes")
     folds = [*search.nesting.outer, *withheld]
-    answers = [fit.answers[:, cell] for fit in search.outer] + [fit.answers[:, 0] for fit in refits]
-    parts = []
-    for number, ((train, test), found) in enumerate(zip(folds, answers, strict=True)):
-        model = overlap.discriminant(truth, train)
-        named = model.classes_[found[:, model.classes_].argmax(axis=1)]
-        novelty = overlap.novelty(model, truth, train, overlap.references[test], named)
-        evidence = Evidence.at_one_rank(found, novelty)
-        rank = np.where(np.isin(truth[test], truth[train]), -1, 0)
-        parts.append(
-            Cases.of(evidence, truth[test], test, problem.units[test], fold=number, withheld=rank)
-        )
-    return Cases.join(parts)
+    answers = [fit.answers[:, cell] for fit in search.outer]
+    answers += [fit.answers[:, 0] for fit in refits.outer]
+    work = partial(_whole_novelty, overlap=space.beside(), truth=truth)
+    tasks = list(zip(folds, answers, strict=True))
+    novelty = remembered(("novelty", saved.key), lambda: np.vstack(parallel.run(work, tasks)))
+    rows = np.concatenate([test for _, test in folds])
+    is_known = np.concatenate([np.isin(truth[test], truth[train]) for train, test in folds])
+    return Cases.of(
+        Evidence.at_one_rank(np.vstack(answers), novelty),
+        truth[rows],
+        rows,
+        problem.units[rows],
+        fold=np.repeat(range(len(folds)), [len(test) for _, test in folds]),
+        withheld=np.where(is_known, -1, 0),
+    )
 
 
-@config_context(assume_finite=True)
 def damaged_cases(
     problem: Problem, space: Morphospace, damaged: Sequence[tuple[int, Placement]]
 ) -> list[Cases]:
     """Answer each damaged reference without its individual, and again without its class."""
-    truth, units, parts = problem.truth, problem.units, []
-    times_damaged = np.zeros(len(truth), dtype=int)
+    truth, units = problem.truth, problem.units
+    tasks, about, times_damaged = [], [], np.zeros(len(truth), dtype=int)
     for row, placement in damaged:
         if not placement.preserved:
             continue
@@ -118,15 +130,43 @@ def damaged_cases(
         is_other, is_rival = units != units[row], truth != truth[row]
         trains = {-1: is_other, 0: is_rival} if (is_other & ~is_rival).any() else {0: is_rival}
         for rank, is_trained in trains.items():
-            train = np.flatnonzero(is_trained)
-            overlap = space.beside([space.without_damage(placement, train)], is_damaged=True)
-            model = overlap.discriminant(truth, train)
-            found = probabilities(model, overlap.specimens, problem.n_classes)
-            novelty = overlap.novelty(model, truth, train, overlap.specimens, found.argmax(axis=1))
-            evidence = Evidence.at_one_rank(found, novelty, damaged_share(placement))
-            about = {"withheld": rank, "damage": times_damaged[row]}
-            parts.append(Cases.of(evidence, truth[[row]], [row], [units[row]], **about))
-    return parts
+            tasks.append((placement, np.flatnonzero(is_trained)))
+            about.append((row, rank, times_damaged[row]))
+    if not tasks:
+        return []
+
+    def answer_all() -> list[np.ndarray]:
+        work = partial(_answer_damaged, space=space, truth=truth)
+        found = parallel.run(work, tasks, "Answering fragments")
+        return [np.vstack(each) for each in zip(*found, strict=True)]
+
+    answers, novelty = remembered("damaged", answer_all)
+    shares = [damaged_share(placement) for placement, _ in tasks]
+    evidence, (rows, ranks, times) = (
+        Evidence.at_one_rank(answers, novelty, shares),
+        np.array(about).T,
+    )
+    return [Cases.of(evidence, truth[rows], rows, units[rows], withheld=ranks, damage=times)]
+
+
+def _whole_novelty(
+    task: tuple[Fold, np.ndarray], overlap: Overlap, truth: np.ndarray
+) -> np.ndarray:
+    (train, test), answers = task
+    model = overlap.discriminant(truth, train)
+    named = model.classes_[answers[:, model.classes_].argmax(axis=1)]
+    return overlap.novelty(model, truth, train, overlap.references[test], named)
+
+
+@config_context(assume_finite=True, skip_parameter_validation=True)
+def _answer_damaged(
+    task: tuple[Placement, np.ndarray], space: Morphospace, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    placement, train = task
+    overlap = space.beside([space.without_damage(placement, train)], is_damaged=True)
+    model = overlap.discriminant(truth, train)
+    found = probabilities(model, overlap.specimens, truth.max() + 1)
+    return found, overlap.novelty(model, truth, train, overlap.specimens, found.argmax(axis=1))
 
 
 def _merits(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
@@ -143,13 +183,15 @@ def _merits(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(specimen, each) / counts for each in by_cell])
 
 
-def _inner_folds(problem: Problem, train: np.ndarray) -> list[Fold]:
-    folds = repeated_folds(
-        problem.truth[train],
-        problem.units[train],
-        seed=problem.settings.seed,
-        ids=problem.ids[train],
-    )
-    held_out = np.cumsum([len(test) for _, test in folds])
-    enough = folds[: np.searchsorted(held_out, _ENOUGH_TO_CHOOSE) + 1]
-    return [Fold(train[fit], train[test]) for fit, test in enough if len(fit) > 1]
+def _pairs(splits: list[Fold], test_share: float) -> list[tuple[int, int]]:
+    """Part the splits into sets, within which each serves the others as an inner fold."""
+    n_tested = np.mean([len(test) for _, test in splits]) if splits else 1
+    size = min(_MOST_IN_A_SET, round(1 / test_share), 1 + math.ceil(_ENOUGH_TO_CHOOSE / n_tested))
+    sets = np.array_split(np.arange(len(splits)), max(len(splits) // size, 1))
+
+    def can_serve(one: Fold, other: Fold) -> bool:
+        has_tests = np.isin(one.test, other.train).any() and np.isin(other.test, one.train).any()
+        return bool(has_tests and np.isin(one.train, other.train).sum() > 1)
+
+    pairs = [pair for members in sets for pair in combinations(members.tolist(), 2)]
+    return [(a, b) for a, b in pairs if can_serve(splits[a], splits[b])]

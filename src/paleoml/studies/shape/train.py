@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.core import parallel
 from paleoml.core.results import Result, Writer, fold_digest, fold_table
+from paleoml.modelling.cache import remembered
+from paleoml.modelling.cells import Cell
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.promise import measure_promise
 from paleoml.modelling.status import Trust
@@ -136,11 +137,10 @@ def _fit_scans(
     marked = places.choose_marked(settings.marked, names, truth, overall)
     problem = ScanProblem(truth, copy_sets(fingerprints, data.units), data.ids, settings, distances)
     choices = compare_methods(problem)
-    final = [
-        problem.model(choices.search.cells[choices.best(m)]) for m in (settings.method, "tda-mkl")
-    ]
-    # The workers have torch loaded already; here it would cost seconds and memory.
-    classifier, tda_mkl = parallel.run(methodcaller("fit", distances, truth), final)
+    classifier, tda_mkl = (
+        _fit_to_all(problem, choices.search.cells[choices.best(method)])
+        for method in (settings.method, "tda-mkl")
+    )
 
     references = [each.signature for each in comparison.specimens]
     if not classifier.weights_[: len(TOPOLOGICAL)].any():
@@ -187,13 +187,18 @@ def _fit_scans(
     )
 
 
+def _fit_to_all(problem: ScanProblem, cell: Cell) -> Any:
+    fit = partial(problem.model(cell).fit, problem.distances, problem.truth)
+    return remembered(("final", cell.key), fit)
+
+
 def _weights_by_split(problem: ScanProblem, choices: Choices) -> np.ndarray:
-    search, chosen = choices.search, np.array(choices.by_split(problem.settings.method))
-    weights = []
-    for cell in np.unique(chosen):
-        trains = [search.nesting.outer[at].train for at in np.flatnonzero(chosen == cell).tolist()]
-        weights += [model.weights_ for [model] in problem.fit([search.cells[cell]], trains)]
-    return np.array(weights)
+    """The kernel weights of the cell that each split chose."""
+    search = choices.search
+    chosen = [search.cells[at] for at in choices.by_split(problem.settings.method)]
+    tasks = list(zip(chosen, search.nesting.outer, strict=True))
+    work = partial(parallel.run, problem.weights, tasks)
+    return np.array(remembered(("weights", [cell.key for cell in chosen]), work))
 
 
 def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _Fitted:

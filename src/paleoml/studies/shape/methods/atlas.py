@@ -8,8 +8,9 @@ simply left out. No label is used.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import combinations
+from operator import call
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,9 +18,10 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from paleoml.bundle.storage import storable
+from paleoml.core import parallel
 from paleoml.studies.shape.methods import breakage
 from paleoml.studies.shape.methods.morphospace import Morphospace, Placement
-from paleoml.studies.shape.methods.registration import Pose, Template, register, standard_pose
+from paleoml.studies.shape.methods.registration import Pose, Target, Template, standard_pose
 from paleoml.studies.shape.methods.surface import Surface
 
 # Lengths are in units of size. The inner envelope sees cusps and basins, the outer the outline.
@@ -52,7 +54,7 @@ class Fit:
     departures
         The same at every probe.
     misfit
-        How badly the scan as a whole fits the best template; see `register`.
+        How badly the scan as a whole fits the best template; see `Target.register`.
     """
 
     placement: Placement
@@ -89,17 +91,17 @@ class Atlas:
 
     def fit(self, points: np.ndarray, without: Collection[int] = ()) -> Fit:
         """Place a scan, using no template that is one of the references `without`."""
-        pairs = zip(self.templates, self.template_rows, strict=True)
-        templates = [each for each, row in pairs if row not in without] or self.templates
-        misfit, pose = register(points, templates)[0]
-        tree, effects = KDTree(points), _pose_effects(self.feet, self.normals)
+        target, neighbourhoods = self.tables()
+        others = [at for at, row in enumerate(self.template_rows) if row not in without]
+        misfit, pose = target.register(points, others)
+        tree, effects = _tree(points), _pose_effects(self.feet, self.normals)
         for round_ in range(_ROUNDS):
             distances, feet = _measure(tree, self.probes, pose)
             departures = distances - self.distances
             is_sound = np.linalg.norm(feet - self.feet, axis=1) < self.foot_limits
             is_sound &= np.abs(departures) < self.distance_limits
             # A probe beside a break sees its edge, so its neighbours must be sound too.
-            sound_nearby = _neighbourhoods(self) @ is_sound
+            sound_nearby = neighbourhoods @ is_sound
             is_sound &= sound_nearby > 0.75
             if round_ < _ROUNDS - 1:
                 pose = pose.then(_correction(effects[is_sound], departures[is_sound]))
@@ -111,14 +113,20 @@ class Atlas:
         )
         return Fit(placement, departures, pose, misfit)
 
+    def tables(self) -> tuple[Target, np.ndarray]:
+        """What fitting needs and is not saved. It is built once, best before workers start."""
+        return _tables(self)
+
 
 def build_atlas(scans: Sequence[np.ndarray], unlikeness: np.ndarray) -> tuple[Atlas, Morphospace]:
     """Superimpose whole references, given their `scatter` and some distances between them."""
-    rows = _medoids(unlikeness, _MOST_TEMPLATES)
+    rows = medoids(unlikeness, _MOST_TEMPLATES)
     poses = _first_poses(scans, unlikeness, rows)
     probes = _probes(poses[rows[0]].apply(scans[rows[0]]))
     for round_ in range(_ROUNDS - 1):
-        found = [_measure(KDTree(s), probes, pose) for s, pose in zip(scans, poses, strict=True)]
+        found = parallel.run(
+            partial(_measure_scan, probes=probes), list(zip(scans, poses, strict=True))
+        )
         distances, all_feet = (np.array(each) for each in zip(*found, strict=True))
         feet, shapes = np.median(all_feet, axis=0), distances - distances.mean(axis=0)
         normals = ((probes - all_feet) / distances[..., None]).mean(axis=0)
@@ -127,7 +135,9 @@ def build_atlas(scans: Sequence[np.ndarray], unlikeness: np.ndarray) -> tuple[At
             poses = [p.then(_correction(effects, s)) for p, s in zip(poses, shapes, strict=True)]
     straying = np.quantile(np.linalg.norm(all_feet - feet, axis=2), 0.9, axis=0)
     atlas = Atlas(
-        templates=[Template.of(poses[row].apply(scans[row]), seed=row) for row in rows],
+        templates=parallel.run(
+            call, [partial(Template.of, poses[at].apply(scans[at]), at) for at in rows]
+        ),
         template_rows=rows,
         probes=probes,
         feet=feet,
@@ -140,7 +150,7 @@ def build_atlas(scans: Sequence[np.ndarray], unlikeness: np.ndarray) -> tuple[At
     return atlas, Morphospace(shapes, log_sizes, effects, _strain_effects(feet, normals))
 
 
-def _medoids(distances: np.ndarray, most: int) -> list[int]:
+def medoids(distances: np.ndarray, most: int) -> list[int]:
     """Choose in turn the specimen that brings all the others nearest to a chosen one."""
     rows: list[int] = []
     nearest = np.full(len(distances), np.inf)
@@ -157,23 +167,30 @@ def _first_poses(
 ) -> list[Pose]:
     """Register each medoid to the most alike of the earlier ones, and then the rest to them."""
     poses: dict[int, Pose] = {}
-    templates: dict[int, Template] = {}
-    for row in dict.fromkeys([*rows, *range(len(scans))]):
-        if templates:
-            nearest = min(templates, key=unlikeness[row].__getitem__)
-            poses[row] = register(scans[row], [templates[nearest]])[0][1]
+    targets: dict[int, Target] = {}
+    for row in rows:
+        if targets:
+            poses[row] = _pose_on_nearest((scans[row], unlikeness[row]), targets)
         else:
             poses[row] = standard_pose(scans[row])
-        if row in rows:
-            templates[row] = Template.of(poses[row].apply(scans[row]))
+        targets[row] = Target([Template.of(poses[row].apply(scans[row]))])
+    rest = [row for row in range(len(scans)) if row not in poses]
+    tasks = [(scans[row], unlikeness[row]) for row in rest]
+    found = parallel.run(partial(_pose_on_nearest, targets=targets), tasks)
+    poses.update(zip(rest, found, strict=True))
     return [poses[row] for row in range(len(scans))]
+
+
+def _pose_on_nearest(task: tuple[np.ndarray, np.ndarray], targets: dict[int, Target]) -> Pose:
+    points, unlikeness = task
+    return targets[min(targets, key=unlikeness.__getitem__)].register(points)[1]
 
 
 def _probes(points: np.ndarray) -> np.ndarray:
     """Evenly spaced places on each envelope, with open space behind them."""
     from gudhi.subsampling import choose_n_farthest_points
 
-    tree, random, probes = KDTree(points), np.random.default_rng(0), []
+    tree, random, probes = _tree(points), np.random.default_rng(0), []
     for offset in _ENVELOPES:
         places = points + offset * breakage.directions(len(points), random)
         for _ in range(3):
@@ -187,6 +204,15 @@ def _probes(points: np.ndarray) -> np.ndarray:
         chosen = choose_n_farthest_points(places[is_open], nb_points=_PROBES_EACH, starting_point=0)
         probes.append(np.resize(chosen, (_PROBES_EACH, 3)))
     return np.concatenate(probes)
+
+
+def _tree(points: np.ndarray) -> KDTree:
+    """Large leaves are the quickest for places as far from the surface as the probes are."""
+    return KDTree(points, leafsize=64, balanced_tree=False)
+
+
+def _measure_scan(task: tuple[np.ndarray, Pose], probes: np.ndarray) -> tuple[np.ndarray, ...]:
+    return _measure(_tree(task[0]), probes, task[1])
 
 
 def _measure(tree: KDTree, probes: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -214,8 +240,8 @@ def _correction(effects: np.ndarray, departures: np.ndarray) -> Pose:
 
 
 @lru_cache(maxsize=2)
-def _neighbourhoods(atlas: Atlas) -> np.ndarray:
-    """For each probe, weights on those that see the same side of the same part of the bone."""
+def _tables(atlas: Atlas) -> tuple[Target, np.ndarray]:
+    """The target, and each probe's weights on those that see the same side of the same part."""
     weights = np.exp(-cdist(atlas.feet, atlas.feet, "sqeuclidean") / (2 * _NEIGHBOURHOOD**2))
     weights *= atlas.normals @ atlas.normals.T > -0.3
-    return weights / weights.sum(axis=1, keepdims=True)
+    return Target(atlas.templates), (weights / weights.sum(axis=1, keepdims=True)).astype("f4")

@@ -35,7 +35,8 @@ def cut(
     """Keep the `share` on one side of a random plane. A solid bone's break is `capped`."""
     [normal] = directions(1, random)
     heights = points @ normal
-    heights -= np.quantile(heights, share)
+    last = round(share * (len(points) - 1))
+    heights -= np.partition(heights, last)[last]
     kept = points[heights <= 0]
     if not capped or share >= 1:
         return kept

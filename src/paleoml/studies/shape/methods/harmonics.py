@@ -51,34 +51,44 @@ def outline_harmonics(hull: np.ndarray) -> np.ndarray:
     It ignores inner surfaces, which CT scans have and surface scans lack. The result is laid
     out as that of `shell_harmonics`, with one shell.
     """
-    # A few directions at a time keep the products in the processor's cache.
-    corners = np.ascontiguousarray(hull.T)
-    reach = np.ravel([(some @ corners).max(axis=1) for some in DIRECTIONS.reshape(-1, 8, 3)])
+    # A few directions at a time, in single precision, keep the products in the processor's cache.
+    corners, batches = hull.T.astype("f4", "C"), DIRECTIONS.astype("f4").reshape(-1, 8, 3)
+    touching = np.ravel([(some @ corners).argmax(axis=1) for some in batches])
+    reach = (hull[touching] * DIRECTIONS).sum(axis=1)
     # This gives the reach's gradient, which leads to the touching point, its due weight.
     weights = np.sqrt(1 + DEGREES * (DEGREES + 1)) * (DEGREES != 1)
     return (reach * SOLID_ANGLES)[None] @ _basis() * weights
 
 
-def aligned_distances(shape: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The distance from one shape to each of the others, in the pose that fits best.
+def aligned_distances(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The distance from each shape to each of the others, in the pose that fits best.
 
     Each principal axis is tried as the shared pole, either way up, mirrored or not, through a
     full turn. So the distance holds when two axes are about equally long, as in tooth crowns.
     """
-    upside_down = np.where((DEGREES + ORDERS) % 2, -shape, shape)
-    poses = np.stack([shape, shape.conj(), upside_down, upside_down.conj()])
-    products = np.einsum("pash,nash->npah", poses, others.conj())
-    by_order = np.add.reduceat(products, np.flatnonzero(ORDERS == DEGREES), axis=-1)
-    turns = np.exp(2j * np.pi * np.outer(np.arange(DEGREE + 1), np.arange(TURNS)) / TURNS)
-    overlap = (by_order.reshape(-1, DEGREE + 1) @ turns).real.reshape(len(others), 4, 3, TURNS)
-    energies = _energy(shape) + _energy(others)
-    return np.sqrt((energies - 2 * overlap.max(axis=(1, 3))).min(axis=1).clip(0))
+    upside_down = np.where((DEGREES + ORDERS) % 2, -shapes, shapes)
+    poses = np.concatenate([shapes, shapes.conj(), upside_down, upside_down.conj()])
+    angles = 2 * np.pi * np.outer(np.arange(TURNS), np.arange(DEGREE + 1)) / TURNS
+    turns, squared = np.hstack([np.cos(angles), -np.sin(angles)]), []
+    for pole in range(3):
+        pairs = zip(_by_order(poses[:, pole]), _by_order(others[:, pole].conj()), strict=True)
+        products = np.array([(own @ theirs.T).ravel() for own, theirs in pairs])
+        overlaps = turns @ np.vstack([products.real, products.imag])
+        best = overlaps.reshape(-1, len(shapes), len(others)).max(axis=0)
+        squared.append(_energy(shapes[:, pole])[:, None] + _energy(others[:, pole]) - 2 * best)
+    return np.sqrt(np.min(squared, axis=0).clip(0))
 
 
 def power_spectrum(shape: np.ndarray) -> np.ndarray:
     """The amplitude of each degree on each shell, which no rotation or mirroring changes."""
     by_degree = np.abs(shape[0]) ** 2 @ (DEGREES[:, None] == np.arange(DEGREE + 1))
     return np.sqrt(by_degree).ravel()
+
+
+def _by_order(shapes: np.ndarray) -> list[np.ndarray]:
+    """For each order, a row of each shape's coefficients."""
+    firsts = np.flatnonzero(ORDERS == DEGREES)
+    return [part.reshape(len(shapes), -1) for part in np.split(shapes, firsts[1:], axis=-1)]
 
 
 def _energy(shapes: np.ndarray) -> np.ndarray:

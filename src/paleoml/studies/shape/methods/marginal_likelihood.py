@@ -1,17 +1,17 @@
 """Multiple kernel learning by marginal likelihood: ``shape-mkl``, and the baselines."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dposv, dpotrf
 
 from paleoml.bundle.storage import storable
 from paleoml.studies.shape.methods.kernels import (
     LOGIT_SCALE,
     KernelClassifier,
-    block,
     reference_rows,
-    similarities,
     spread_over,
     standard_widths,
 )
@@ -66,28 +66,58 @@ class EvidenceMKL(KernelClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "EvidenceMKL":
         """Learn from distances of shape (n_kernels, n, n), or a table, and the n labels."""
-        distances, labels = self._training_distances(X, y)
-        used = list(range(len(distances)) if self.kernels is None else self.kernels)
-        self.classes_, truth = np.unique(labels, return_inverse=True)
-        indicators = np.eye(len(self.classes_))[truth]
-        targets = indicators - indicators.mean(axis=0)
-
-        own, rows = distances[used], reference_rows(truth)
-        widths = self.width * standard_widths(own)
-        kernels = similarities(block(own, rows, rows), widths)
-        # Kernels on Wasserstein or aligned distances can fall short of positive definite.
-        ridges = self.noise - np.linalg.eigvalsh(kernels)[:, 0].clip(max=0)
-        weights = np.full(len(used), 1 / len(used))
-        if self.learn_weights and len(used) > 1:
-            kernels += ridges[:, None, None] * np.eye(len(rows))
-            weights = _likeliest_weights(kernels, targets[rows])
-
-        self.weights_ = spread_over(weights, used, len(distances), 0)
-        self.widths_ = spread_over(widths, used, len(distances), 1)
-        covariance = self.kernel(distances) + weights @ ridges * np.eye(len(truth))
-        self.coef_ = LOGIT_SCALE * np.linalg.solve(covariance, targets)
-        self.intercept_ = LOGIT_SCALE * indicators.mean(axis=0)
+        fit_on_shared_kernels([self], *self._training_distances(X, y))
         return self
+
+
+def fit_on_shared_kernels(
+    models: Sequence[EvidenceMKL], distances: np.ndarray, labels: np.ndarray
+) -> None:
+    """Fit models to one training set, computing each kernel once for all that use it."""
+    classes, truth = np.unique(labels, return_inverse=True)
+    indicators = np.eye(len(classes))[truth]
+    shares, rows = indicators.mean(axis=0), reference_rows(truth)
+    targets, n_kernels = indicators - shares, len(distances)
+
+    @cache
+    def standard_width(at: int) -> float:
+        return standard_widths(distances[at, None])[0]
+
+    @lru_cache(maxsize=n_kernels)
+    def kernel(at: int, width: float) -> tuple[np.ndarray, np.ndarray, float]:
+        whole = np.exp(distances[at] / (-width * standard_width(at)))
+        part = whole.take(rows, axis=0).take(rows, axis=1)
+        return whole, part, _shortfall(part)
+
+    for model in sorted(models, key=lambda each: each.width):
+        used = list(range(n_kernels) if model.kernels is None else model.kernels)
+        wholes, parts, shortfalls = zip(*(kernel(at, model.width) for at in used), strict=True)
+        ridges, weights = model.noise + np.array(shortfalls), np.full(len(used), 1 / len(used))
+        if model.learn_weights and len(used) > 1:
+            ridged = parts + ridges[:, None, None] * np.eye(len(rows))
+            weights = _likeliest_weights(ridged, targets[rows])
+        combined = sum(w * whole for w, whole in zip(weights, wholes, strict=True) if w)
+        widths = np.array([model.width * standard_width(at) for at in used])
+        model.classes_, model.intercept_ = classes, LOGIT_SCALE * shares
+        model.weights_ = spread_over(weights, used, n_kernels, 0)
+        model.widths_ = spread_over(widths, used, n_kernels, 1)
+        model.coef_ = LOGIT_SCALE * _solve(combined, weights @ ridges, targets)
+
+
+def _shortfall(kernel: np.ndarray) -> float:
+    """Kernels on Wasserstein or aligned distances can fall this far short of positive definite."""
+    is_definite = dpotrf(kernel.T, clean=False)[1] == 0
+    return 0.0 if is_definite else max(-np.linalg.eigvalsh(kernel)[0], 0.0)
+
+
+def _solve(kernel: np.ndarray, ridge: float, targets: np.ndarray) -> np.ndarray:
+    """A ridge that was set on some of the specimens is raised if all of them need more."""
+    ridged = kernel.copy()
+    ridged.flat[:: len(kernel) + 1] += ridge
+    _, solution, failed = dposv(ridged.T, targets, lower=True, overwrite_a=True)
+    if failed:
+        return np.linalg.solve(kernel + (ridge + _shortfall(kernel)) * np.eye(len(kernel)), targets)
+    return solution
 
 
 def _likeliest_weights(kernels: np.ndarray, targets: np.ndarray) -> np.ndarray:

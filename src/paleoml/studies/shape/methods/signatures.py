@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import ConvexHull
+from scipy.spatial.distance import cdist
 
 from paleoml.bundle.storage import storable
 from paleoml.studies.shape.config import KERNELS, TOPOLOGICAL, Features
 from paleoml.studies.shape.methods import harmonics
 from paleoml.studies.shape.methods.surface import Surface
-from paleoml.studies.shape.methods.topology import DIMENSIONS, Persistence, persistence
+from paleoml.studies.shape.methods.topology import Persistence, persistence
 from paleoml.studies.shape.methods.transport import QuantisedDiagram, wasserstein
 
 DESCRIPTOR_DRAWS = 40_000
@@ -51,7 +52,8 @@ def find_topology(surface: Surface, features: Features) -> list[Persistence]:
 def sign(surface: Surface, topology: Sequence[Persistence], features: Features) -> Signature:
     """Describe a surface in ways that do not depend on its pose, its side or its meshing."""
     points = surface.draw(DESCRIPTOR_DRAWS) @ surface.axes / surface.size
-    hull = ConvexHull(points)
+    # Q5 skips a check of rounding error that takes a third of the time.
+    hull = ConvexHull(points, qhull_options="Q5")
     shell = Surface.from_corners(points[hull.simplices])
     spreads = surface.spreads / surface.size
     on_shells = harmonics.shell_harmonics(points)
@@ -82,21 +84,25 @@ def compare(one: Signature, others: Sequence[Signature]) -> np.ndarray:
     """
     distances = np.zeros((len(KERNELS), len(others)), dtype=np.float32)
     if one.diagrams:
-        for column, other in enumerate(others):
-            distances[: len(TOPOLOGICAL), column] = np.ravel(
-                [
-                    wasserstein(one.diagrams[at], other.diagrams[at], one.size, other.size)
-                    for at in range(len(DIMENSIONS))
-                ]
-            )
-    for row, name in enumerate(KERNELS[len(TOPOLOGICAL) :], len(TOPOLOGICAL)):
-        own, theirs = one.descriptors[name], np.array([other.descriptors[name] for other in others])
-        if np.iscomplexobj(own):
-            # Rounding keeps the last bits from depending on which specimens are compared together.
-            distances[row] = harmonics.aligned_distances(own, theirs).round(6)
-        else:
-            distances[row] = np.linalg.norm(theirs - own, axis=1)
+        distances[: len(TOPOLOGICAL)] = np.transpose([diagram_distances(one, o) for o in others])
+    distances[len(TOPOLOGICAL) :] = descriptor_distances([one], others)[:, 0]
     return distances
+
+
+def diagram_distances(one: Signature, other: Signature) -> np.ndarray:
+    """The distances of the topological kernels."""
+    pairs = zip(one.diagrams, other.diagrams, strict=True)
+    return np.ravel([wasserstein(own, theirs, one.size, other.size) for own, theirs in pairs])
+
+
+def descriptor_distances(rows: Sequence[Signature], columns: Sequence[Signature]) -> np.ndarray:
+    """The distances of the other kernels, of shape (n_kernels, n_rows, n_columns)."""
+    distances = []
+    for name in KERNELS[len(TOPOLOGICAL) :]:
+        own, theirs = (np.array([s.descriptors[name] for s in side]) for side in (rows, columns))
+        measure = harmonics.aligned_distances if np.iscomplexobj(own) else cdist
+        distances.append(measure(own, theirs))
+    return np.array(distances, dtype=np.float32)
 
 
 def form_scales(kernels: Collection[str]) -> np.ndarray:

@@ -32,6 +32,7 @@ def persistence(points: np.ndarray) -> list[Persistence]:
     """Find the loops and the voids of points on a surface (Edelsbrunner and Mücke 1994)."""
     import gudhi
 
+    # The faster precision invents huge features wherever the surface has a flat face.
     tree = gudhi.AlphaComplex(points=points).create_simplex_tree()
     tree.compute_persistence(homology_coeff_field=2, min_persistence=_LEAST_PERSISTENCE)
     pairs = tree.persistence_pairs()

@@ -2,11 +2,11 @@
 
 A diagram is reduced once to weighted centres, at several resolutions. A pair is first solved at the
 coarsest level, and again on a finer one only if the two diagrams are so alike that the
-reduction could matter.
+reduction could matter. A whole collection is compared through a few of its members instead.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from paleoml.bundle.storage import storable
 
-# POT otherwise imports torch, which costs each worker and each prediction two seconds.
+# POT otherwise imports torch wherever that is installed, which takes two seconds.
 os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
 
 LEVEL_SIZES = (48, 72, 108, 162, 243, 365, 548)
@@ -25,6 +25,8 @@ REDUCTION_BIAS = 0.95
 # A level will do when it loses at most this share of the squared distance. The correction above
 # is less sure on coarse levels, which blur the sparse tail of a diagram.
 TOLERATED_LOSSES = np.array([0.003, 0.015, 0.05, 0.08, 0.1, 0.12, np.inf])
+# Finer choices brought the linearised distances no nearer to the solved ones.
+_PIVOT_LEVEL, _MATCHED_LEVEL, _SLICES = 3, 4, 48
 
 
 @storable("shape.quantised_diagram")
@@ -97,7 +99,7 @@ def wasserstein(
     losses = first.losses + second.losses
     level = 0
     while True:
-        squared = _cost(*first.at(level), *second.at(level)) - REDUCTION_BIAS * losses[level]
+        squared = _solve(*first.at(level), *second.at(level))[1] - REDUCTION_BIAS * losses[level]
         smaller = max(min(squared, squared + size_term), losses[level] / 10)
         needed = int(np.argmax(losses / TOLERATED_LOSSES <= smaller))
         if needed <= level:
@@ -105,17 +107,58 @@ def wasserstein(
         level = needed
 
 
-def _cost(
+def linearised(diagrams: Sequence[QuantisedDiagram], sizes: np.ndarray, pivot: int) -> np.ndarray:
+    r"""All the `wasserstein` distances, from one plan for each diagram (after Wang et al. 2013).
+
+    Each diagram is matched to the pivot. Lining its mass up by the pivot's centres, and within a
+    centre by death, makes it a function :math:`f` on the unit interval, and
+
+    .. math:: W^2(A, B) \le \int_0^1 \lVert f_A - f_B \rVert^2
+
+    The bound is closest for diagrams that are like the pivot.
+
+    Returns
+    -------
+    array of shape (2, n, n)
+        The raw distances, then the normalised ones.
+    """
+    anchors, shares = diagrams[pivot].at(_PIVOT_LEVEL)
+    edges = np.append(0, np.cumsum(np.repeat(shares / _SLICES, _SLICES)))
+    root_widths = np.sqrt(np.diff(edges))
+    functions = np.empty((len(diagrams), 2, len(root_widths)))
+    for function, diagram in zip(functions, diagrams, strict=True):
+        centres, masses = diagram.at(_MATCHED_LEVEL)
+        by_death = np.argsort(centres[:, 1])
+        plan = _solve(anchors, shares, centres[by_death], masses[by_death])[0]
+        moved, targets = plan[plan > 0], centres[by_death[np.nonzero(plan > 0)[1]]]
+        for row, values in zip(function, targets.T, strict=True):
+            integral = np.interp(
+                edges, *np.pad(np.cumsum([moved, moved * values], 1), ((0, 0), (1, 0)))
+            )
+            row[:] = np.diff(integral) / root_widths
+    flat = functions.reshape(len(diagrams), -1)
+    products = flat @ flat.T
+    return np.array([_distances(products * np.outer(sizes, sizes)), _distances(products)])
+
+
+def _distances(products: np.ndarray) -> np.ndarray:
+    squares = np.diag(products)
+    return np.sqrt((squares[:, None] + squares - 2 * products).clip(0)).astype("f4")
+
+
+def _solve(
     sources: np.ndarray, supply: np.ndarray, targets: np.ndarray, demand: np.ndarray
-) -> float:
+) -> tuple[np.ndarray, float]:
+    """The optimal plan, and its cost."""
     # The solver behind ot.emd2, whose argument checks take longer than a coarse level does.
     from ot.lp.emd_wrap import emd_c
 
     # At its iteration cap POT returns a wrong plan, so the cap is out of reach.
-    _, cost, _, _, status = emd_c(supply, demand, cdist(sources, targets, "sqeuclidean"), 2**40, 1)
+    costs = cdist(sources, targets, "sqeuclidean")
+    plan, cost, _, _, status = emd_c(supply, demand, costs, 2**40, 1)
     if status != 1:
         raise ArithmeticError(f"POT found no optimal transport plan (status {status}).")
-    return cost
+    return plan, cost
 
 
 def _partitions(points: np.ndarray) -> Iterator[np.ndarray]:

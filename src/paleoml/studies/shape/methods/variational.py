@@ -1,14 +1,12 @@
 """The paper's classifier, ``tda-mkl``, fitted by importance-weighted variational inference."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from paleoml.bundle.storage import storable
 from paleoml.studies.shape.methods.kernels import (
@@ -20,12 +18,11 @@ from paleoml.studies.shape.methods.kernels import (
     standard_widths,
 )
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
 STEPS = 300
 IMPORTANCE_SAMPLES = 8
 _LEARNING_RATE = 0.2
+# Adam's usual decay rates and floor (Kingma and Ba 2015).
+_MOMENTUM, _MEMORY, _FLOOR = 0.9, 0.999, 1e-8
 _MEAN_SAMPLES = 256
 
 
@@ -100,8 +97,10 @@ class VariationalMKL(KernelClassifier):
         noise = np.random.default_rng(self.seed).standard_normal((count, len(scores)))
         logs = self.location_ + self.scale_ * noise
         draws = softmax(logs, axis=1)
+        by_class = np.ascontiguousarray(scores.transpose(2, 0, 1))
+        indicators = (np.arange(len(by_class))[:, None] == truth).astype(scores.dtype)
         likelihood = [
-            log_softmax(np.tensordot(some, scores, 1), axis=2)[:, range(len(truth)), truth].sum(1)
+            _likelihood(some.astype(scores.dtype) @ by_class, indicators)[0]
             for some in np.array_split(draws, math.ceil(count / _MEAN_SAMPLES))
         ]
         prior_to_proposal = (logs - np.exp(logs) + noise**2 / 2).sum(axis=1)
@@ -134,7 +133,7 @@ def fit_together(
 ) -> list[list[VariationalMKL]]:
     """Fit a copy of each model to each training set, all in one optimisation.
 
-    A single fit is so small that torch spends its time on bookkeeping, which is here paid once.
+    A single fit is so small that its time goes on calling NumPy, which is here paid once.
     The fits share no parameter, so each is what it would be alone.
 
     Parameters
@@ -154,8 +153,7 @@ def fit_together(
     classes, truth = np.unique(np.asarray(labels), return_inverse=True)
     own = distances[used]
     problems = [_Problem.of(block(own, rows, rows), truth[rows]) for rows in trains]
-    with _one_thread():
-        solution = _maximise_bound(problems, len(classes), [each.penalty for each in models], seed)
+    solution = _maximise_bound(problems, len(classes), [each.penalty for each in models], seed)
 
     def fitted(problem: _Problem, penalty: float, *parameters: np.ndarray) -> VariationalMKL:
         model = VariationalMKL(kernels, penalty, seed)
@@ -163,7 +161,7 @@ def fit_together(
         model.classes_, model.scale_ = classes, np.exp(log_scale)
         coefficients = coefficients[:, : len(problem.references)].T
         scores = np.tensordot(problem.design, coefficients, (0, 0)) + offsets
-        draws, importance = model._weighted_draws(scores, problem.truth, _MEAN_SAMPLES)
+        draws, importance = model._weighted_draws(scores.astype("f4"), problem.truth, _MEAN_SAMPLES)
         weights = importance @ draws
         model.weights_ = spread_over(weights, used, len(distances), 0)
         model.widths_ = spread_over(problem.widths, used, len(distances), 1)
@@ -180,53 +178,73 @@ def fit_together(
     ]
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Keep torch's sums, and so the results, from depending on the number of cores."""
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 def _maximise_bound(
     problems: Sequence[_Problem], n_classes: int, penalties: Sequence[float], seed: int
 ) -> list[np.ndarray]:
-    """The coefficients, offsets, locations and log scales, by problem and penalty."""
-    import torch
-
-    design, indicators = (torch.from_numpy(array) for array in _padded(problems, n_classes))
+    """The coefficients, offsets, locations and log scales, by problem and penalty, from Adam."""
+    design, indicators = _padded(problems, n_classes)
     fits, (n_references, n_kernels) = (len(problems), len(penalties)), design.shape[1:3]
     shapes = [(n_classes, n_references), (n_classes,), (n_kernels,), (n_kernels,)]
-    parameters = [torch.zeros(*fits, *shape, requires_grad=True) for shape in shapes]
-    optimiser = torch.optim.Adam(parameters, fused=True)
-    half_penalties = torch.tensor(penalties)[:, None, None] / 2
+    parameters, means, squares = ([np.zeros(fits + s, "f4") for s in shapes] for _ in range(3))
+    ridges = np.array(penalties, "f4")[:, None, None]
     random = np.random.default_rng(seed)
-    for step in range(STEPS):
-        noise = torch.from_numpy(random.standard_normal((IMPORTANCE_SAMPLES, n_kernels), "f4"))
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / STEPS)
-        optimiser.zero_grad()
-        ridge = (half_penalties * parameters[0].square()).sum()
-        (ridge - _bound(design, indicators, noise, *parameters)).backward()
-        optimiser.step()
-    return [parameter.detach().numpy() for parameter in parameters]
+    for step in range(1, STEPS + 1):
+        noise = random.standard_normal((IMPORTANCE_SAMPLES, n_kernels), "f4")
+        slopes = bound_gradients(design, indicators, noise, *parameters)
+        slopes[0] -= ridges * parameters[0]
+        rate = _LEARNING_RATE * (1 - (step - 1) / STEPS) / (1 - _MOMENTUM**step)
+        for parameter, slope, mean, square in zip(parameters, slopes, means, squares, strict=True):
+            mean += (1 - _MOMENTUM) * (slope - mean)
+            square += (1 - _MEMORY) * (slope * slope - square)
+            parameter += rate * mean / (np.sqrt(square / (1 - _MEMORY**step)) + _FLOOR)
+    return parameters
 
 
-def _bound(design: "Tensor", indicators: "Tensor", noise: "Tensor", *fit: "Tensor") -> "Tensor":
-    """One estimate of the importance-weighted bound, up to a constant, summed over the fits."""
+def bound_gradients(
+    design: np.ndarray, indicators: np.ndarray, noise: np.ndarray, *fit: np.ndarray
+) -> list[np.ndarray]:
+    """The gradients of one estimate of the importance-weighted bound, in the order of `fit`.
+
+    The axes of the parameters are problem and penalty, and then their own.
+    """
     coefficients, offsets, location, log_scale = fit
-    logs = location[:, :, None] + log_scale.exp()[:, :, None] * noise
-    scores = coefficients.flatten(1, 2) @ design.flatten(2)
-    scores = scores.view(*offsets.shape, *design.shape[2:]) + offsets[..., None, None]
-    # Axes: problem, penalty, class, importance sample, specimen.
-    logits = logs.softmax(-1)[:, :, None] @ scores
-    likelihood = (logits.log_softmax(2) * indicators[:, None, :, None]).sum(2).sum(-1)
-    prior_to_proposal = (logs - logs.exp() + log_scale[:, :, None] + noise.square() / 2).sum(-1)
-    return (likelihood + prior_to_proposal).logsumexp(-1).sum()
+    steps = np.exp(log_scale)[:, :, None] * noise
+    logs = location[:, :, None] + steps
+    unscaled = np.exp(logs)
+    weights = unscaled / unscaled.sum(axis=-1, keepdims=True)
+    flat, indicators = design.reshape(len(design), 1, design.shape[1], -1), indicators[:, None]
+    # The further axes are class, kernel or importance sample, and specimen.
+    scores = (coefficients @ flat).reshape(*offsets.shape, *design.shape[2:])
+    scores += offsets[..., None, None]
+    likelihood, probabilities = _likelihood(weights[:, :, None] @ scores, indicators)
+    prior_to_proposal = (logs - unscaled + noise**2 / 2).sum(axis=-1)
+    importance = softmax(likelihood + prior_to_proposal, axis=-1)[..., None]
+
+    residuals = np.subtract(indicators[..., None, :], probabilities, out=probabilities)
+    by_score = (importance * weights).swapaxes(2, 3)[:, :, None] @ residuals
+    by_weight = (residuals @ scores.swapaxes(3, 4)).sum(axis=2)
+    by_weight -= (weights * by_weight).sum(axis=-1, keepdims=True)
+    by_log = importance * (weights * by_weight + 1 - unscaled)
+    by_score = by_score.reshape(*offsets.shape, -1)
+    return [
+        by_score @ flat.swapaxes(2, 3),
+        by_score.sum(axis=-1),
+        by_log.sum(axis=2),
+        (by_log * steps).sum(axis=2) + 1,
+    ]
+
+
+def _likelihood(logits: np.ndarray, indicators: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's log likelihood, and the probabilities, which overwrite the logits.
+
+    The last axes of `logits` are class, sample and specimen. A specimen of no class is padding.
+    """
+    logits -= logits.max(axis=-3, keepdims=True)
+    of_truth = (logits @ indicators[..., None]).sum(axis=-3)
+    probabilities = np.exp(logits, out=logits)
+    totals, is_real = probabilities.sum(axis=-3), indicators.sum(axis=-2, keepdims=True)
+    probabilities *= (is_real / totals)[..., None, :, :]
+    return (of_truth - np.log(totals) @ is_real.swapaxes(-1, -2))[..., 0], probabilities
 
 
 def _padded(problems: Sequence[_Problem], n_classes: int) -> tuple[np.ndarray, np.ndarray]:
