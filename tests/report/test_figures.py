@@ -17,8 +17,8 @@ def test_the_score_is_drawn_against_each_parameter_that_varies():
             "score": [0.1, 0.2, 0.3, 0.4, 0.6, None],
         }
     )
-    (plate,) = grid_plates(trials, "recall_at_10")
-    alpha, factors = plate.figure.axes
+    (draw,) = grid_plates(trials, "recall_at_10")
+    alpha, factors = draw().figure.axes
     assert [label.get_text() for label in alpha.get_xticklabels()] == ["5", "20", "100"]
     assert alpha.lines[1].get_ydata().tolist() == [0.4, 0.6, 0.2]
     assert [label.get_text() for label in factors.get_xticklabels()] == ["8", "none"]

@@ -1,16 +1,17 @@
 """The page for new fossils: every answer, and a sheet of evidence for each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from paleoml.bundle.reading import Bundle
+from paleoml.core import parallel
 from paleoml.core.answers import Prediction
 from paleoml.report import tables
 from paleoml.report.pages import render
 from paleoml.report.style import Exhibit, Plate, styled, svg_of
 
-# Each takes a few tenths of a second to draw.
+# Each takes a tenth or two of a second to draw.
 MOST_SHEETS = 200
 
 
@@ -38,7 +39,7 @@ def answers_page(bundle: Bundle, prediction: Prediction, source: str) -> str:
     taxa = bundle.manifest.taxa + prediction.taxa
     with styled():
         overview = _drawn(prediction.overview() if prediction.overview else [], taxa)
-        sheets = list(islice(_sheets(prediction, taxa), MOST_SHEETS + 1))
+        sheets = _sheets(prediction, taxa)
     return render(
         "answers.html",
         taxa,
@@ -51,15 +52,29 @@ def answers_page(bundle: Bundle, prediction: Prediction, source: str) -> str:
     )
 
 
-def _sheets(prediction: Prediction, taxa: list[str]) -> Iterator[Sheet]:
-    """An answer for which the study has no evidence, such as a site's second taxon, has none."""
-    answers = prediction.table
-    if answers is None or prediction.evidence is None:
-        return
-    is_shared = answers.iloc[:, 0].duplicated(keep=False).to_numpy()
-    for position in range(min(len(answers), tables.MOST_CELLS // answers.shape[1])):
-        if evidence := _drawn(prediction.evidence(position), taxa):
-            yield Sheet(position, str(answers.iat[position, 0]), not is_shared[position], evidence)
+def _sheets(prediction: Prediction, taxa: list[str]) -> list[Sheet]:
+    """The first sheets, and one more if there is one. They are drawn side by side."""
+    answers, evidence = prediction.table, prediction.evidence
+    if answers is None or evidence is None:
+        return []
+    titles = answers.iloc[: tables.MOST_CELLS // answers.shape[1], 0]
+    positions: dict[str, list[int]] = {}
+    for position, title in enumerate(map(str, titles)):
+        positions.setdefault(title, []).append(position)
+
+    def sheets_of(title: str) -> list[Sheet]:
+        # A site has many answers, and the study gives evidence for only the first.
+        own = positions[title]
+        sheets = (Sheet(at, title, len(own) == 1, _drawn(evidence(at), taxa)) for at in own)
+        return list(islice((sheet for sheet in sheets if sheet.evidence), MOST_SHEETS + 1))
+
+    found: list[Sheet] = []
+    waiting = iter(positions)
+    while batch := list(islice(waiting, MOST_SHEETS + 1)):
+        found += chain.from_iterable(parallel.run_unpicklable(sheets_of, batch))
+        if len(found) > MOST_SHEETS:
+            break
+    return sorted(found, key=lambda sheet: sheet.position)
 
 
 def _drawn(items: Iterable[Plate | Exhibit], taxa: list[str]) -> list[Drawn | Exhibit]:

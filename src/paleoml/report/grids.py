@@ -2,57 +2,92 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from paleoml.report.style import BLUE, GREY, Plate, new_figure
 from paleoml.report.wording import cell_text, flattened, metric_label
 
 _MOST_PANELS = 24
-_MOST_TICKS = 8
+_MOST_TICKS = 11
+_SLANTED_LETTER_IN = 0.05
 _PANELS_ACROSS = 4
 
 
-def grid_plates(trials: pd.DataFrame, metric: str) -> Iterator[Plate]:
+@dataclass
+class _Panel:
+    """One method's scores, each with the place of its value among the `names`."""
+
+    method: str
+    parameter: str
+    names: list[str]
+    places: list[int]
+    scores: list[float]
+    is_numeric: bool
+
+    @property
+    def step(self) -> int:
+        return math.ceil(len(self.names) / _MOST_TICKS)
+
+    @property
+    def slant_in(self) -> float:
+        """The height of the names if they are too crowded to lie flat, or else 0."""
+        is_crowded = sum(len(name) + 1 for name in self.names[:: self.step]) > 24
+        return _SLANTED_LETTER_IN * max(map(len, self.names)) if is_crowded else 0
+
+
+def grid_plates(trials: pd.DataFrame, metric: str) -> Iterator[Callable[[], Plate]]:
     """A panel for each method's parameters, from a table in the form of ``trials.csv``."""
-    panels = list(_varied(trials.dropna(subset="score")))[:_MOST_PANELS]
-    if not panels:
-        return
-    n_across = min(len(panels), _PANELS_ACROSS)
-    n_down = math.ceil(len(panels) / n_across)
-    size_in = (1 + 1.9 * n_across + (n_across == 1), 0.5 + 1.9 * n_down)
-    figure, grid = new_figure(n_down, n_across, size_in, sharey=True, squeeze=False)
-    for axes, (method, parameter, values, scores) in zip(grid.flat, panels, strict=False):
-        names = list(dict.fromkeys(map(_name, sorted(values, key=_order))))
-        places = pd.Series([names.index(_name(value)) for value in values], scores.index)
-        axes.plot(places, scores, ".", color=GREY)
-        axes.plot(scores.groupby(places).max(), "o-", color=BLUE, markersize=4)
-        step = math.ceil(len(names) / _MOST_TICKS)
-        is_crowded = sum(len(name) + 1 for name in names[::step]) > 24
-        slant = {"rotation": 40, "ha": "right"} if is_crowded else {}
-        axes.set_xticks(range(0, len(names), step), names[::step], **slant)
-        axes.set(title=method, xlabel=parameter.replace("_", " "), xlim=(-0.4, len(names) - 0.6))
+    if panels := list(_panels(trials.dropna(subset="score")))[:_MOST_PANELS]:
+        yield partial(_draw, panels, metric)
+
+
+def _draw(panels: list[_Panel], metric: str) -> Plate:
+    rows = [panels[at : at + _PANELS_ACROSS] for at in range(0, len(panels), _PANELS_ACROSS)]
+    width_in = max(4, 1 + 1.9 * len(rows[0]))
+    height_in = 0.4 + sum(1.7 + max(panel.slant_in for panel in row) for row in rows)
+    figure, grid = new_figure(
+        len(rows), len(rows[0]), (width_in, height_in), sharey=True, squeeze=False
+    )
+    for axes, panel in zip(grid.flat, panels, strict=False):
+        best = pd.Series(panel.scores).groupby(np.array(panel.places)).max()
+        axes.plot(panel.places, panel.scores, ".", color=GREY)
+        axes.plot(best, "o-" if panel.is_numeric else "o", color=BLUE, markersize=4)
+        slant = {"rotation": 45, "rotation_mode": "anchor", "ha": "right"} if panel.slant_in else {}
+        axes.set_xticks(best.index[:: panel.step], panel.names[:: panel.step], **slant)
+        axes.set(title=panel.method, xlabel=panel.parameter, xlim=(-0.4, len(best) - 0.6))
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     for axes in grid[:, 0]:
         axes.set_ylabel(f"Validation {metric_label(metric)}")
     caption = (
         "The score against each parameter that was searched. Each grey dot is one combination of "
-        "parameters, and the blue line joins the best at each value. If it still rises at an end, "
+        "parameters, and blue marks the best at each value. If a line still rises at an end, "
         "try values beyond it. These scores chose the model, so the highest is a little optimistic."
     )
-    yield Plate("grid", caption, figure)
+    return Plate("grid", caption, figure)
 
 
-def _varied(trials: pd.DataFrame) -> Iterator[tuple[str, str, list[Any], pd.Series]]:
+def _panels(trials: pd.DataFrame) -> Iterator[_Panel]:
     for method, cells in trials.groupby("method", sort=False):
         settings = [flattened(json.loads(text)) for text in cells["parameters"]]
         for parameter in dict.fromkeys(key for each in settings for key in each):
             values = [each.get(parameter) for each in settings]
-            if len(set(map(_name, values))) > 1:
-                yield str(method), parameter, values, cells["score"].astype(float)
+            names = list(dict.fromkeys(map(_name, sorted(values, key=_order))))
+            if len(names) > 1:
+                yield _Panel(
+                    str(method),
+                    parameter.replace("_", " "),
+                    names,
+                    places=[names.index(_name(value)) for value in values],
+                    scores=cells["score"].astype(float).tolist(),
+                    is_numeric=not any(isinstance(value, str | bool) for value in values),
+                )
 
 
 def _name(value: Any) -> str:

@@ -89,7 +89,7 @@ def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
         axes.scatter(*points[names == name, :2].T, c=colour, marker=marker, alpha=0.8, **look)
     axes.set(xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])
     axes.set_aspect("equal", adjustable="datalim")
-    entries = ["Other classes"] * bool(others.any()) + _short(shown)
+    entries = ["Other classes"] * bool(others.any()) + shortened(shown)
     legend = figure.legend(
         axes.collections,
         entries,
@@ -154,7 +154,7 @@ def dendrogram(
             va="center",
             annotation_clip=False,
         )
-        for leaf, name in enumerate(_short(names))
+        for leaf, name in enumerate(shortened(names))
     )
     for node, share in enumerate([] if support is None else np.asarray(support), n_leaves):
         if share >= 0.5 and node < len(x) - 1:
@@ -170,7 +170,7 @@ def _mark_classes(figure: Figure, axes: Any, heights: np.ndarray, classes: np.nd
         own = heights[classes == name]
         marks += axes.plot(np.zeros(len(own)), own, marker, c=colour, ms=5, clip_on=False, zorder=3)
     legend = figure.legend(
-        marks, _short(shown, 30), loc="outside upper center", ncols=4, fontsize=8
+        marks, shortened(shown, 30), loc="outside upper center", ncols=4, fontsize=8
     )
     italicise(legend.get_texts())
 
@@ -178,7 +178,7 @@ def _mark_classes(figure: Figure, axes: Any, heights: np.ndarray, classes: np.nd
 def _matrix(table: pd.DataFrame, colour_label: str, **scale: Any) -> tuple[Figure, Any]:
     # A table too large to name every cell names every second or third.
     down, across = (math.ceil(n / _MOST_CELLS_NAMED) or 1 for n in table.shape)
-    rows, columns = _short(table.index[::down]), _short(table.columns[::across])
+    rows, columns = shortened(table.index[::down]), shortened(table.columns[::across])
     width = 1.5 + _side_in(table.shape[1]) + _LETTER_IN * max(map(len, rows), default=0)
     height = 0.6 + _side_in(len(table)) + _LETTER_IN * max(map(len, columns), default=0)
     figure, axes = new_figure(size_in=(width, height))
@@ -197,5 +197,6 @@ def _side_in(n_cells: int) -> float:
     return float(np.clip(0.19 * n_cells, 2.5, max(8, 0.115 * min(n_cells, _MOST_CELLS_NAMED))))
 
 
-def _short(names: Iterable[object], most: int = 44) -> list[str]:
+def shortened(names: Iterable[object], most: int = 44) -> list[str]:
+    """Labels of at most `most` letters. One that was cut ends in an ellipsis."""
     return [text if len(text) <= most else f"{text[: most - 1]}…" for text in map(str, names)]

@@ -1,10 +1,11 @@
 """The figure that every bundle has: its score beside the baselines and published methods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from paleoml.bundle.manifest import Manifest
+from paleoml.bundle.manifest import Manifest, MethodScore
 from paleoml.report.style import BLUE, GREEN, GREY, ORANGE, SKY, Plate, new_figure
 from paleoml.report.wording import ROLES, metric_label
 
@@ -17,11 +18,13 @@ ROLE_COLOURS = {
 }
 
 
-def score_plate(manifest: Manifest) -> Iterator[Plate]:
+def score_plate(manifest: Manifest) -> Iterator[Callable[[], Plate]]:
     """Each method's folds and mean, if any could be scored."""
-    scores = [score for score in manifest.scores if score.folds]
-    if not scores:
-        return
+    if scores := [score for score in manifest.scores if score.folds]:
+        yield partial(_draw, scores, manifest.metric)
+
+
+def _draw(scores: list[MethodScore], metric: str) -> Plate:
     figure, axes = new_figure(size_in=(8, 0.9 + 0.3 * len(scores)))
     for row, score in enumerate(scores):
         colour = ROLE_COLOURS[score.role]
@@ -31,7 +34,7 @@ def score_plate(manifest: Manifest) -> Iterator[Plate]:
     axes.set_yticks(
         range(len(scores)), [f"{score.method} ({ROLES[score.role]})" for score in scores]
     )
-    axes.set(ylim=(len(scores) - 0.5, -0.5), xlabel=f"Held-out {metric_label(manifest.metric)}")
+    axes.set(ylim=(len(scores) - 0.5, -0.5), xlabel=f"Held-out {metric_label(metric)}")
     axes.grid(axis="x", alpha=0.3)
     caption = "Every method on the same folds. Dots are folds, and diamonds are their means."
-    yield Plate("scores", caption, figure)
+    return Plate("scores", caption, figure)

@@ -11,6 +11,7 @@ EARTH_MA = 4_600
 ABOUT = r"(?:[~≈]|ca?\.|ca|circa) ?"
 # "Before present" counts from 1950.
 _PRESENT_CE = 1950
+_PER_MA = {"yr": 1e6, "ka": 1e3, "Ma": 1.0, "Ga": 1e-3}
 
 _YEARS = r"(?:a|y|yrs?|years?)"
 # In order of precedence, since "ka BP" and "million years" also hold a word for years.
@@ -84,7 +85,7 @@ def split_cell(text: str) -> tuple[str, str]:
 def to_ma(values: np.ndarray, unit: str) -> np.ndarray:
     """Convert ages in a unit that `parse_unit` gives to millions of years before 1950.
 
-    >>> to_ma(np.array([120.0]), "ka").round(9).tolist()
+    >>> to_ma(np.array([120.0]), "ka").tolist()
     [0.12]
     """
     if unit == "CE":
@@ -92,4 +93,4 @@ def to_ma(values: np.ndarray, unit: str) -> np.ndarray:
     elif unit == "BCE":
         # There is no year 0.
         values, unit = _PRESENT_CE - 1 + values, "yr"
-    return np.asarray(units.convert(values, unit, "Ma"))
+    return values / _PER_MA[unit]
