@@ -1,6 +1,7 @@
 """Make probabilities and intervals honest, from answers that were held out of the fit."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -133,6 +134,7 @@ def _best_power(probabilities: np.ndarray, target: np.ndarray) -> tuple[float, f
     logs = np.log(np.asarray(probabilities, dtype=float))
     of_target = (target * logs).sum()
 
+    @cache
     def loss(step: int) -> float:
         return float(np.log(np.exp(_POWERS[step] * logs).sum(1)).sum() - _POWERS[step] * of_target)
 

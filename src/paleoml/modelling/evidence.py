@@ -182,7 +182,9 @@ class Cases:
 
     def weights(self) -> np.ndarray:
         """Make each specimen count once, however often it was repeated or damaged."""
-        return 1 / self.about.groupby(["withheld", "row"])["row"].transform("size").to_numpy()
+        rows = pd.factorize(self.about["row"].to_numpy())[0]
+        specimens = (self.withheld + 1) * len(rows) + rows
+        return 1 / np.bincount(specimens)[specimens]
 
     def pooled(self, correlation: float, lineages: np.ndarray | None = None) -> "Cases":
         """The same cases with one for each individual, as ``predict --group`` answers them."""

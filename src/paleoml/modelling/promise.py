@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from paleoml.core import parallel
 from paleoml.core.config import NamingSettings
 from paleoml.errors import listed
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.calibration import score_probabilities
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.status import Trust, mixtures
@@ -55,7 +58,9 @@ def measure_promise(
     rule, so that each is judged alone.
     """
     cases = cases[cases.evidence.preserved > 0]
-    outcomes, calibration = _cross_fitted(cases, trust.edges, settings)
+    outcomes, calibration = remembered(
+        ("promise", cases, trust.edges), partial(_cross_fitted, cases, trust.edges, settings)
+    )
     rank = np.where(cases.withheld < 0, cases.truth.shape[1] - 1, cases.withheld)
     names = [np.append(np.asarray(each, dtype=object), "") for each in classes]
     outcomes["class"] = [names[at][truth[at]] for at, truth in zip(rank, cases.truth, strict=True)]
@@ -107,9 +112,10 @@ def _cross_fitted(
     finest, right = np.full(len(cases), -1), np.full(len(cases), np.nan)
     probabilities = np.empty(cases.evidence.probabilities[-1].shape)
     candidates = np.empty(probabilities.shape, dtype=bool)
-    for part in np.unique(parts):
+    used = np.unique(parts)
+    trusts = parallel.run(partial(_fit_without, cases, edges, settings), list(hidden_in.T[used]))
+    for part, trust in zip(used, trusts, strict=True):
         test = np.flatnonzero(parts == part)
-        trust = Trust.fit(cases[~hidden_in[:, part]], settings, edges)
         judged = trust.judge(cases.evidence[test])
         status[test[judged[-1].novel]] = "unknown"
         for rank, judgement in enumerate(judged):
@@ -127,6 +133,12 @@ def _cross_fitted(
     return outcomes, score_probabilities(
         probabilities[plain], candidates[plain], cases.truth[plain, -1]
     )
+
+
+def _fit_without(
+    cases: Cases, edges: np.ndarray, settings: NamingSettings, is_hidden: np.ndarray
+) -> Trust:
+    return Trust.fit(cases[~is_hidden], settings, edges)
 
 
 def _deal(

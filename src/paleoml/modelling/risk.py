@@ -49,8 +49,9 @@ class RiskCurve:
 
         def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
             logits, slopes = X @ coefficients, np.append(coefficients[:-1], 0)
-            value = weights @ (np.logaddexp(0, logits) - is_bad * logits)
-            gradient = (weights * (_logistic(logits) - is_bad)) @ X
+            surprise = _softplus(logits)
+            value = weights @ (surprise - is_bad * logits)
+            gradient = (weights * (np.exp(logits - surprise) - is_bad)) @ X
             return value + _PENALTY * slopes @ slopes, gradient + 2 * _PENALTY * slopes
 
         bounds = [(0, None)] * len(centre) + [(None, None)]
@@ -59,7 +60,8 @@ class RiskCurve:
 
     def __call__(self, novelty: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         """The chance for each specimen."""
-        return _logistic(self._scaled(_signs(novelty, confidence)) @ self.slopes + self.intercept)
+        logits = self._scaled(_signs(novelty, confidence)) @ self.slopes + self.intercept
+        return np.exp(-_softplus(-logits))
 
     def _scaled(self, signs: np.ndarray) -> np.ndarray:
         # Far outliers would otherwise set the slopes.
@@ -72,5 +74,6 @@ def _signs(novelty: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     return np.column_stack([finite, np.log(1 - confidence + _LEAST_DOUBT)])
 
 
-def _logistic(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
+def _softplus(logits: np.ndarray) -> np.ndarray:
+    """``log(1 + exp(x))``, at a fraction of the cost of `numpy.logaddexp`."""
+    return np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))

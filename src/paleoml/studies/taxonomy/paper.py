@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from paleoml.modelling.cache import remembered_each
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.folds import Fold, holdouts, repeated_folds
 from paleoml.modelling.search import Nesting, search
 from paleoml.studies.taxonomy.config import Selection, Settings
 from paleoml.studies.taxonomy.methods import selection
 from paleoml.studies.taxonomy.methods.classifiers import Query
-from paleoml.studies.taxonomy.methods.encoding import label_encoded
 from paleoml.studies.taxonomy.methods.estimator import fit_ranks
 from paleoml.studies.taxonomy.methods.sample import Sample
 from paleoml.studies.taxonomy.methods.training import Training
@@ -52,33 +52,29 @@ def run_scenarios(
 ) -> list[Scenario]:
     """Try some cells of the paper's classifiers at each rank, on each set of traits."""
     sets = {ALL_TRAITS: np.arange(sample.X.shape[1])} | trait_groups
-    return [
-        _run(sample, rank, name, traits, cells, settings)
-        for rank in range(sample.y.shape[1])
-        for name, traits in sets.items()
-        if len(traits)
-    ]
+    scopes = [(rank, name) for rank in range(sample.y.shape[1]) for name in sets if len(sets[name])]
+    select = partial(_select, sample, sets, settings)
+    scenarios = []
+    for (rank, name), chosen in zip(
+        scopes, remembered_each("Selecting traits", select, scopes), strict=True
+    ):
+        named = sample.rows(np.flatnonzero(sample.y[:, rank] >= 0))
+        key = chosen["trait"][chosen["key"]].to_numpy()
+        reduced = Sample.of_one_rank(named.X[:, key], named.y[:, rank], named.n_states[key])
+        label = f"The paper's protocol (rank {rank + 1}, {name})"
+        scenarios.append(Scenario(rank, name, chosen, *_compare(reduced, cells, settings, label)))
+    return scenarios
 
 
-def _run(
-    sample: Sample,
-    rank: int,
-    trait_set: str,
-    traits: np.ndarray,
-    cells: list[Cell],
-    settings: Settings,
-) -> Scenario:
-    sample = sample.rows(np.flatnonzero(sample.y[:, rank] >= 0))
-    y = sample.y[:, rank]
-    encoded = label_encoded(sample.X[:, traits], sample.n_states[traits])
-    importance = selection.importances(encoded, y, settings.selection.trees, settings.seed)
-    chosen = selection.choose(importance, selection.correlations(encoded), settings.selection)
+def _select(
+    sample: Sample, sets: dict[str, np.ndarray], settings: Settings, scope: tuple[int, str]
+) -> pd.DataFrame:
+    y, traits = sample.y[:, scope[0]], sets[scope[1]]
+    X = sample.X[y >= 0][:, traits]
+    chosen = selection.ranked(X, sample.n_states[traits], y[y >= 0], settings)
     chosen["trait"] = traits[chosen["trait"]]
     chosen["redundant_with"] = np.append(traits, -1)[chosen["redundant_with"]]
-    key = chosen["trait"][chosen["key"]].to_numpy()
-    reduced = Sample.of_one_rank(sample.X[:, key], y, sample.n_states[key])
-    label = f"The paper's protocol (rank {rank + 1}, {trait_set})"
-    return Scenario(rank, trait_set, chosen, *_compare(reduced, cells, settings, label))
+    return chosen
 
 
 def _guess(

@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.guessing import NO_BETTER, commonest_share, verdict
 from paleoml.modelling.promise import measure_promise
 from paleoml.modelling.search import Search
 from paleoml.modelling.status import Trust
+from paleoml.report.italics import italic_names
 from paleoml.studies.taxonomy import placement
 from paleoml.studies.taxonomy.config import PUBLISHED, Settings
 from paleoml.studies.taxonomy.cross_validation import AGREED, ALONE, CrossValidation
@@ -51,6 +54,8 @@ def train(data: Specimens, settings: Settings) -> Result:
             result = _classify(data, classes, sample, training, groups, settings)
     grouping.add_groups(result, groups)
     findings.add_columns(result, data)
+    for column, names in data.names.items():
+        result.taxa += italic_names(names.dropna().unique(), column)
     return result
 
 
@@ -113,12 +118,13 @@ def _classify(
         pooled_promise = measure_promise(pooled_trust, pooled, classes, settings)
 
     shown = training.features[groups.placed]
+    identifier = remembered(saved.key, partial(fit_identifier, saved, training, lineages))
     model = Model(
         traits=groups.traits,
         within=data.within,
         id_column=data.id_column,
         ranks=_ranks(data.names.columns, classes, cases),
-        identifier=replace(fit_identifier(saved, training, lineages), whole=whole),
+        identifier=replace(identifier, whole=whole),
         reference_ids=data.ids[rows],
         trust=trust,
         pooled_trust=pooled_trust,

@@ -148,10 +148,12 @@ def _backfit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The contexts' offsets and the taxa's means. Each taxon has one imagined row at the mean."""
     n_contexts = contexts.max() + 1
-    offsets, counts = class_means(logs, contexts, n_contexts)
+    cells = class_means(logs, taxa * n_contexts + contexts, n_taxa * n_contexts)
+    means, sizes = (each.reshape(n_taxa, n_contexts, logs.shape[1]) for each in cells)
+    counts = sizes.sum(axis=0)
+    offsets = (sizes * means).sum(axis=0) / counts.clip(1)
     for _ in range(_BACKFITTING_STEPS):
-        effects, sizes = class_means(logs - offsets[contexts], taxa, n_taxa)
-        effects *= sizes / (sizes + 1)
-        offsets = class_means(logs - effects[taxa], contexts, n_contexts)[0]
+        effects = (sizes * (means - offsets)).sum(axis=1) / (sizes.sum(axis=1) + 1)
+        offsets = (sizes * (means - effects[:, None])).sum(axis=0) / counts.clip(1)
     overall = (offsets * counts).sum(axis=0) / counts.sum(axis=0).clip(1)
     return np.where(counts > 0, offsets - overall, 0), effects + overall

@@ -87,11 +87,14 @@ def _differences(specimens: TraitMatrix, references: TraitMatrix, at: int) -> np
     trait = references.traits[at]
     if not trait.states:
         known = references.X[~np.isnan(references.X[:, at]), at]
-        span = np.ptp(known) if len(known) else 0
-        return (np.abs(specimens.X[:, [at]] - references.X[:, at]) / (span or 1)).clip(max=1)
+        least, span = (known.min(), np.ptp(known)) if len(known) else (0, 0)
+        ours, theirs = (
+            np.float32((m.X[:, at] - least) / (span or 1)) for m in (specimens, references)
+        )
+        return np.minimum(np.abs(ours[:, None] - theirs), 1)
     (rows, ours), (columns, theirs) = (pd.factorize(m.cells(at)) for m in (specimens, references))
     table = np.array([[_between_cells(trait, one, other) for other in theirs] for one in ours])
-    return table[rows][:, columns]
+    return table.astype(np.float32)[:, columns][rows]
 
 
 def _between_cells(trait: Trait, one: str, other: str) -> float:

@@ -1,11 +1,14 @@
 """The paper's three-step choice of key traits."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from paleoml.studies.taxonomy.config import Selection
+from paleoml.modelling.cache import remembered
+from paleoml.studies.taxonomy.config import Selection, Settings
 from paleoml.studies.taxonomy.methods import extra_trees
-from paleoml.studies.taxonomy.methods.encoding import mean_and_spread
+from paleoml.studies.taxonomy.methods.encoding import label_encoded, mean_and_spread
 
 
 def balanced_weights(y: np.ndarray, certainty: np.ndarray | None = None) -> np.ndarray:
@@ -13,11 +16,6 @@ def balanced_weights(y: np.ndarray, certainty: np.ndarray | None = None) -> np.n
     shares = np.ones(len(y)) if certainty is None else certainty
     totals = np.bincount(y, shares)
     return len(y) / np.count_nonzero(totals) * shares / totals[y]
-
-
-def importances(encoded: np.ndarray, y: np.ndarray, n_trees: int, seed: int) -> np.ndarray:
-    """Each label-encoded trait's share of the impurity that extra trees remove."""
-    return extra_trees.grow(_standardised(encoded), y, balanced_weights(y), n_trees, seed)[1]
 
 
 def correlations(encoded: np.ndarray) -> np.ndarray:
@@ -29,8 +27,9 @@ def correlations(encoded: np.ndarray) -> np.ndarray:
 def choose(importance: np.ndarray, correlation: np.ndarray, rules: Selection) -> pd.DataFrame:
     """Apply the paper's rules.
 
-    Traits are ranked by importance. One that correlates with a better, retained trait is
-    redundant. The rest are key traits until their importance adds up past the limit.
+    Traits are ranked by importance, their share of the impurity that extra trees remove. One that
+    correlates with a better, retained trait is redundant. The rest are key traits until their
+    importance adds up past the limit.
 
     Returns
     -------
@@ -51,11 +50,22 @@ def choose(importance: np.ndarray, correlation: np.ndarray, rules: Selection) ->
     return pd.DataFrame(rows, columns=["trait", "importance", "key", "redundant_with"])
 
 
-def key_traits(encoded: np.ndarray, y: np.ndarray, rules: Selection, seed: int) -> np.ndarray:
+def ranked(X: np.ndarray, n_states: np.ndarray, y: np.ndarray, settings: Settings) -> pd.DataFrame:
+    """All three steps, from a trait matrix to `choose`'s table."""
+    encoded, rules = label_encoded(X, n_states), settings.selection
+    importance = extra_trees.grow(
+        _standardised(encoded), y, balanced_weights(y), rules.trees, settings.seed
+    )[1]
+    return choose(importance, correlations(encoded), rules)
+
+
+def key_traits(
+    X: np.ndarray, n_states: np.ndarray, y: np.ndarray, settings: Settings
+) -> np.ndarray:
     """The positions of the key traits."""
-    if rules.max_correlation == rules.cumulative_importance == 1:
-        return np.arange(encoded.shape[1])
-    chosen = choose(importances(encoded, y, rules.trees, seed), correlations(encoded), rules)
+    if settings.selection.max_correlation == settings.selection.cumulative_importance == 1:
+        return np.arange(len(n_states))
+    chosen = remembered(("key traits", X, n_states, y), partial(ranked, X, n_states, y, settings))
     return chosen["trait"][chosen["key"]].to_numpy()
 
 

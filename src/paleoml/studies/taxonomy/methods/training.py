@@ -12,7 +12,7 @@ from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.methods import screening, selection
 from paleoml.studies.taxonomy.methods.context import Contexts
 from paleoml.studies.taxonomy.methods.discriminants import Discriminants
-from paleoml.studies.taxonomy.methods.encoding import LogScaled, OneHot, label_encoded
+from paleoml.studies.taxonomy.methods.encoding import LogScaled, OneHot
 from paleoml.studies.taxonomy.methods.identifier import References
 from paleoml.studies.taxonomy.methods.sample import Sample, thin
 
@@ -105,7 +105,6 @@ class RankTraining:
         X, n_states = self.training.sample.X[self.rows], self.training.sample.n_states
         settings = self.settings
         rows = thin(self.y, settings.search_specimens, settings.seed)
-        encoded = label_encoded(X[rows], n_states)
-        kept = selection.key_traits(encoded, self.y[rows], settings.selection, settings.seed)
+        kept = selection.key_traits(X[rows], n_states, self.y[rows], settings)
         encoding = OneHot.fit(X, n_states, kept)
         return encoding, encoding.transform(X)

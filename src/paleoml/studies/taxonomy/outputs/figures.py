@@ -1,15 +1,17 @@
 """The taxonomy study's figures."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from paleoml.bundle.plates import Drawing
 from paleoml.core.results import Result
 from paleoml.report import plots
 from paleoml.report.style import BLUE, GREY, ORANGE, PALETTE, Plate, new_figure
-from paleoml.studies.taxonomy.outputs.grouping import Groups
+from paleoml.studies.taxonomy.methods.phenetics import Phenogram
 from paleoml.studies.taxonomy.paper import ALL_TRAITS
 
 _MOST_TRAITS = 32
@@ -20,45 +22,57 @@ _TREES = {
 }
 
 
-def draw(result: Result) -> Iterator[Plate]:
+def draw(result: Result) -> Iterator[Drawing]:
     """Yield every figure."""
-    groups = result.drawing["groups"]
-    yield from _phenograms(result, groups)
-    caption = "Principal coordinates of Gower's distance between specimens (at most about 500)."
-    if result.model.within:
-        caption += " Measurements are adjusted to an average context."
-    yield Plate("ordination", caption, plots.ordination(groups.places, groups.place_labels))
+    groups, tables = result.drawing["groups"], result.tables
+    names, accepted = groups.leaves.names, groups.leaves.accepted
+    for name, (tree, cut) in groups.trees.items():
+        agreement = result.metrics.get(f"{name}_agreement")
+        yield partial(_phenogram, name, tree, cut, names, accepted, agreement)
+    yield partial(_ordination, groups.places, groups.place_labels, bool(result.model.within))
     if not result.scores:
         return
-    yield _importance(result.tables["trait_importance"])
+    yield partial(_importance, tables["trait_importance"])
     correlation = result.drawing["correlation"]
-    is_shown = correlation.index.isin(_most_important(result.tables["trait_importance"]))
-    yield Plate(
-        "correlations",
-        "Correlations between the most important traits, from which redundant ones are found.",
-        plots.heat_map(correlation.loc[is_shown, is_shown], "Pearson's r", diverging=True),
-    )
+    is_shown = correlation.index.isin(_most_important(tables["trait_importance"]))
+    yield partial(_correlations, correlation.loc[is_shown, is_shown])
     for rank in result.model.ranks:
-        yield _confusion(result.tables[f"confusion_{rank.key}"], rank.name, rank.key)
-    if "reliability" in result.tables:
-        yield _reliability(result.tables["reliability"])
+        yield partial(_confusion, tables[f"confusion_{rank.key}"], rank.name, rank.key)
+    if "reliability" in tables:
+        yield partial(_reliability, tables["reliability"])
 
 
-def _phenograms(result: Result, groups: Groups) -> Iterator[Plate]:
-    leaves = groups.leaves
-    for name, (tree, cut) in groups.trees.items():
-        title, axis = _TREES[name]
-        caption = f"{title}. Numbers are bootstrap support (%); the dashed line cuts the groups."
-        if leaves.accepted is not None:
-            caption += (
-                " Colours follow the accepted taxa. The groups agree with "
-                f"those taxa at {result.metrics[f'{name}_agreement']:.2f} (adjusted Rand index: 0 "
-                "is chance and 1 is identity)."
-            )
-        figure = plots.dendrogram(
-            tree.linkage, leaves.names, axis, cut=cut, support=tree.support, classes=leaves.accepted
+def _phenogram(
+    name: str,
+    tree: Phenogram,
+    cut: float,
+    leaves: list[str],
+    accepted: np.ndarray | None,
+    agreement: float | None,
+) -> Plate:
+    title, axis = _TREES[name]
+    caption = f"{title}. Numbers are bootstrap support (%); the dashed line cuts the groups."
+    if agreement is not None:
+        caption += (
+            f" Colours follow the accepted taxa. The groups agree with those taxa at "
+            f"{agreement:.2f} (adjusted Rand index: 0 is chance and 1 is identity)."
         )
-        yield Plate(f"phenogram_{name}", caption, figure)
+    figure = plots.dendrogram(
+        tree.linkage, leaves, axis, cut=cut, support=tree.support, classes=accepted
+    )
+    return Plate(f"phenogram_{name}", caption, figure)
+
+
+def _ordination(places: pd.DataFrame, labels: np.ndarray, is_adjusted: bool) -> Plate:
+    caption = "Principal coordinates of Gower's distance between specimens (at most about 500)."
+    if is_adjusted:
+        caption += " Measurements are adjusted to an average context."
+    return Plate("ordination", caption, plots.ordination(places, labels))
+
+
+def _correlations(matrix: pd.DataFrame) -> Plate:
+    caption = "Correlations between the most important traits, from which redundant ones are found."
+    return Plate("correlations", caption, plots.heat_map(matrix, "Pearson's r", diverging=True))
 
 
 def _most_important(table: pd.DataFrame) -> pd.Index:

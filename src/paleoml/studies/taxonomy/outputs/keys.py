@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result
+from paleoml.modelling.cache import remembered_each
 from paleoml.studies.taxonomy.cross_validation import CrossValidation
 from paleoml.studies.taxonomy.inputs.data import Specimens
 from paleoml.studies.taxonomy.methods.key import Key, exhaustive_key, printable
@@ -19,28 +20,35 @@ _HOW_TO_FOLLOW = (
 
 def add_keys(result: Result, validation: CrossValidation, data: Specimens) -> None:
     """Add a key to each rank, with a part for each context and its accuracy on the outer folds."""
-    sample, seed, contexts = validation.sample, validation.settings.seed, data.context_names()
-    n_states = np.array([len(trait.states) for trait in data.matrix.traits])
-    for at, rank in enumerate(result.model.ranks):
-        y, right = sample.y[:, at], []
-        for fold in validation.folds[: validation.n_folds]:
-            for part in _parts(contexts):
-                is_usable = (contexts == part) & (y >= 0)
-                train = fold.train[is_usable[fold.train]]
-                test = fold.test[(is_usable & validation.scorable[:, at])[fold.test]]
-                if len(test) and len(train):
-                    key = Key.fit(sample.X[train], n_states, y[train], seed)
-                    right += (key.predict(sample.X[test]) == y[test]).tolist()
-        accuracy = float(np.mean(right)) if right else np.nan
-        tested = f"It named {accuracy:.0%} of held-out specimens rightly." if right else ""
+    ranks = result.model.ranks
+    make = partial(_tested_key, validation, data, [rank.classes for rank in ranks])
+    keys = remembered_each("Making keys", make, range(len(ranks)))
+    for rank, (couplets, accuracy) in zip(ranks, keys, strict=True):
+        tested = f"It named {accuracy:.0%} of held-out specimens rightly." if accuracy >= 0 else ""
         result.metrics[f"key_accuracy_{rank.key}"] = accuracy
-        couplets = _by_context(data, y, rank.classes, seed)
         _add(result, couplets, rank.key, rank.name, f"{tested} {_HOW_TO_FOLLOW}".strip())
-        if at == 0:
+        if rank is ranks[0]:
             result.shown[f"key_{rank.key}"] = (
                 f"A key to {rank.name}. {tested} Follow * when a trait cannot be seen. Printable "
                 "keys to every rank are in the folder keys."
             )
+
+
+def _tested_key(
+    validation: CrossValidation, data: Specimens, classes: list[list[str]], rank: int
+) -> tuple[pd.DataFrame, float]:
+    sample, seed, contexts = validation.sample, validation.settings.seed, data.context_names()
+    n_states = np.array([len(trait.states) for trait in data.matrix.traits])
+    y, right = sample.y[:, rank], []
+    for part in _parts(contexts):
+        is_usable = (contexts == part) & (y >= 0)
+        for fold in validation.folds[: validation.n_folds]:
+            train = fold.train[is_usable[fold.train]]
+            test = fold.test[(is_usable & validation.scorable[:, rank])[fold.test]]
+            if len(test) and len(train):
+                key = Key.fit(sample.X[train], n_states, y[train], seed)
+                right += (key.predict(sample.X[test]) == y[test]).tolist()
+    return _by_context(data, y, classes[rank], seed), float(np.mean(right)) if right else np.nan
 
 
 def add_descriptive_key(result: Result, data: Specimens, groups: Groups, seed: int) -> None:
