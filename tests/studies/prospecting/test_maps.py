@@ -37,13 +37,14 @@ def band(path):
         return source.read(1)
 
 
-def test_strips_and_tiles_leave_no_seams(loaded, trainer, model, monkeypatch):
+@pytest.mark.parametrize(("rows", "n_strips"), [(40, 5), (169, 2), (168, 2)])
+def test_strips_and_tiles_leave_no_seams(loaded, trainer, model, monkeypatch, rows, n_strips):
     clusters = trainer.clusters(trainer.cells[-1])
     whole = mapping.map_scene(loaded.scene, model, clusters)
-    monkeypatch.setattr(scenes, "STRIP_PIXELS", 7000)
+    monkeypatch.setattr(scenes, "STRIP_PIXELS", 1)
     monkeypatch.setattr(mapping, "_TILE_COLUMNS", 50)
-    scene = replace(loaded.scene, bands=[replace(b, block_rows=8) for b in loaded.scene.bands])
-    assert len(scene.strips()) == 5
+    scene = replace(loaded.scene, bands=[replace(b, block_rows=rows) for b in loaded.scene.bands])
+    assert len(scene.strips()) == n_strips
     with parallel.workers(2):
         parts = mapping.map_scene(scene, model, clusters)
     assert np.abs(parts.scores.astype(int) - whole.scores).max() <= 1

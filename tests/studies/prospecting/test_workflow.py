@@ -122,7 +122,7 @@ def test_one_or_two_sites_give_a_map_and_say_how_little_is_known(simulated, tmp_
     assert any("The map is untested" in note for note in result.notes) == (n_sites == 1)
     assert any("few separate localities" in note for note in result.notes) == (n_sites == 2)
     assert set(result.tables["patches"]["status"]) == {"uncertain"}
-    assert ("gain" in [plate.name for plate in draw(result)]) == (n_sites == 2)
+    assert ("gain" in [plate().name for plate in draw(result)]) == (n_sites == 2)
 
 
 @pytest.mark.parametrize("method", ["kmeans", "logistic", "kernel"])

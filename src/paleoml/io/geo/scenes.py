@@ -56,6 +56,24 @@ class Block:
             return values
         return np.concatenate([values, self.elevation[rows, columns][None]])
 
+    def rows(self, rows: Sequence[int]) -> "Block":
+        """A copy of some rows."""
+        elevation = None if self.elevation is None else self.elevation[rows]
+        return replace(
+            self, stored=self.stored[:, rows], clear=self.clear[rows], elevation=elevation
+        )
+
+    @classmethod
+    def stack(cls, blocks: Sequence["Block"]) -> "Block":
+        """Blocks of one width, one below the other."""
+        heights = [block.elevation for block in blocks if block.elevation is not None]
+        return replace(
+            blocks[0],
+            stored=np.concatenate([block.stored for block in blocks], axis=1),
+            clear=np.concatenate([block.clear for block in blocks]),
+            elevation=np.concatenate(heights) if heights else None,
+        )
+
     def padded(self, margins: Sequence[tuple[int, int]]) -> "Block":
         """The block with masked rows and columns added, as (before, after) for each."""
         if not np.any(margins):

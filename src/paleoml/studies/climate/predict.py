@@ -34,7 +34,8 @@ def predict(model: ClimateModel, source: Path, options: PredictOptions) -> Predi
     def overview() -> Iterator[Any]:
         from paleoml.studies.climate.outputs.fossil_figures import draw_estimates
 
-        yield from draw_estimates(table, localities, model.label, faunas.occurrences.depth_column)
+        depth = faunas.occurrences.depth_column
+        return (draw() for draw in draw_estimates(table, localities, model.label, depth))
 
     def evidence(row: int) -> Iterator[Any]:
         from paleoml.studies.climate.outputs.evidence import explain
@@ -80,12 +81,12 @@ def read_faunas(
 
 
 def _write_with_figure(prediction: Prediction, path: Path) -> None:
-    from paleoml.report.style import styled
+    from paleoml.report.style import styled, svg_of
 
     write_table(prediction.table, path)
     assert prediction.overview is not None
     with styled():
         plate = next(iter(prediction.overview()))
         figure = path.with_name(f"{path.stem}-{plate.name}.svg")
-        plate.figure.savefig(figure, metadata={"Date": None})
+        figure.write_bytes(svg_of(plate.figure))
     prediction.notes.append(f"The estimates and their 90% intervals are drawn in {figure.name}.")

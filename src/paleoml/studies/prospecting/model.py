@@ -45,7 +45,10 @@ class ClusterScorer:
 
     def score(self, pixels: Array) -> Array:
         """Score an array of (bands, pixels), from 0 to 1."""
-        distances = self.squared_distances(pixels)
+        return self.firmness(self.squared_distances(pixels))
+
+    def firmness(self, distances: Array) -> Array:
+        """`score`, from the `squared_distances`, which it overwrites."""
         if self.target is None:
             to_own, to_other = np.partition(distances, 1, axis=0)[:2]
             return to_other / (to_other + to_own)

@@ -11,7 +11,7 @@ from paleoml.studies.prospecting.inputs.data import ProspectingData
 from paleoml.studies.prospecting.inputs.sites import NO_PLACES, Sites, known_places
 from paleoml.studies.prospecting.mapping import SceneMap, map_scene
 from paleoml.studies.prospecting.measures import Shares, is_found, ranking_skill
-from paleoml.studies.prospecting.model import ProspectingModel
+from paleoml.studies.prospecting.model import ClusterScorer, ProspectingModel
 from paleoml.studies.prospecting.outputs import wording
 from paleoml.studies.prospecting.outputs.fieldkit import FieldKit
 from paleoml.studies.prospecting.outputs.gain import gain_metrics, gain_table
@@ -33,7 +33,10 @@ def train(data: ProspectingData, settings: Settings) -> Result:
     trainer = Trainer.of(data, settings)
     comparison = compare(trainer, data.places[["lon", "lat"]].to_numpy())
     model = trainer.model(comparison.chosen, data, comparison.guessing)
-    scene_map = map_scene(data.scene, model, trainer.clusters(comparison.mapped_clusters))
+    clusters = model.scorer
+    if not isinstance(clusters, ClusterScorer):
+        clusters = trainer.clusters(comparison.mapped_clusters)
+    scene_map = map_scene(data.scene, model, clusters)
     paper = replicate(data, trainer, comparison.mapped_clusters, scene_map)
     kit = _field_kit(data, settings, model, scene_map)
     tables = {"patches": kit.table, **paper.tables}

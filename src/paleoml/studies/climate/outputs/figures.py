@@ -1,6 +1,7 @@
 """Figures of a climate training."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,36 +9,45 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from paleoml.bundle.plates import Drawing
 from paleoml.core.results import Result
 from paleoml.report.style import BLUE, DIVERGING, GREY, ORANGE, PALETTE, Plate, new_figure
 from paleoml.studies.climate.outputs.fossil_figures import draw_estimates
 
 _MOST_PANELS = 12
+_BY_MEMBER = "by member: the mean over its localities, and their standard deviation."
 
 
-def draw(result: Result) -> Iterator[Plate]:
+def draw(result: Result) -> Iterator[Drawing]:
     """Draw the maps and the accuracy and, with dated fossils, the trends."""
     tables, label = result.tables, result.drawing["label"]
     if (sites := result.drawing["sites"]) is not None:
-        yield _maps(sites, tables["held_out_sites"], label)
-        yield _splits(sites, result.drawing["splits"])
-    yield _accuracy(tables["held_out_sites"], tables.get("accuracy_by_length"), label)
+        sites = sites[["lon", "lat", "target"]]
+        yield partial(_maps, sites, tables["held_out_sites"], label)
+        yield partial(_splits, sites, result.drawing["splits"])
+    yield partial(_accuracy, tables["held_out_sites"], tables.get("accuracy_by_length"), label)
     if "fossil_localities" in tables:
         localities, depth = result.drawing["localities"], result.drawing["depth"]
         yield from draw_estimates(tables["fossil_localities"], localities, label, depth)
     if "concept_drift" not in tables:
         return
-    paper = tables["trends"].query("series not in ['prediction', 'lower', 'upper']")
-    caption = "by member: the mean over its localities, and their standard deviation."
-    yield Plate(
-        "published_trends", f"The paper's models {caption}", _panels(paper, "series", label)
-    )
+    yield partial(_published_trends, tables["trends"], label)
     if len(tables.get("trait_selection", ())):
-        steadiest = tables["trait_selection"]["trait"][:_MOST_PANELS]
-        traits = tables["trait_trends"].set_index("trait").loc[steadiest].reset_index()
-        figure = _panels(traits, "trait", "Community mean, in the trait's units", shared=False)
-        yield Plate("trait_trends", f"Traits, the steadiest first, {caption}", figure)
-    yield _drift(tables["concept_drift"])
+        steadiest = tables["trait_selection"]["trait"][:_MOST_PANELS].tolist()
+        yield partial(_trait_trends, tables["trait_trends"], steadiest)
+    yield partial(_drift, tables["concept_drift"])
+
+
+def _published_trends(trends: pd.DataFrame, label: str) -> Plate:
+    paper = trends.query("series not in ['prediction', 'lower', 'upper']")
+    figure = _panels(paper, "series", label)
+    return Plate("published_trends", f"The paper's models {_BY_MEMBER}", figure)
+
+
+def _trait_trends(trends: pd.DataFrame, steadiest: list[str]) -> Plate:
+    traits = trends.set_index("trait").loc[steadiest].reset_index()
+    figure = _panels(traits, "trait", "Community mean, in the trait's units", shared=False)
+    return Plate("trait_trends", f"Traits, the steadiest first, {_BY_MEMBER}", figure)
 
 
 def _maps(sites: pd.DataFrame, tested: pd.DataFrame, label: str) -> Plate:

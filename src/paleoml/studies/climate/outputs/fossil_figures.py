@@ -1,6 +1,7 @@
 """Figures of the estimates for fossils: down a core, through time, and by length of list."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -16,7 +17,7 @@ _MOST_CORES, _CORES_IN_A_ROW = 12, 4
 
 def draw_estimates(
     estimates: pd.DataFrame, localities: pd.DataFrame, label: str, depth_label: str
-) -> Iterator[Plate]:
+) -> Iterator[Callable[[], Plate]]:
     """Draw the cores or the trend, if there is one, and then the estimates by length of list."""
     table = localities.join(estimates.drop(columns=localities.columns, errors="ignore"))
     table = table.dropna(subset="prediction")
@@ -24,9 +25,11 @@ def draw_estimates(
         return
     is_core = table["core"].notna().any()
     if trends.is_a_series(table):
-        yield _cores(table, label, depth_label) if is_core else _trend(table, label)
+        yield (
+            partial(_cores, table, label, depth_label) if is_core else partial(_trend, table, label)
+        )
     if not is_core:
-        yield _by_length(table, label)
+        yield partial(_by_length, table, label)
 
 
 def _cores(table: pd.DataFrame, label: str, depth_label: str) -> Plate:

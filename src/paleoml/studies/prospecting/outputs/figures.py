@@ -2,35 +2,42 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from paleoml.bundle.plates import Drawing
 from paleoml.core.results import Result
 from paleoml.report.style import BLUE, GREY, ORANGE, Plate, new_figure
-from paleoml.studies.prospecting.outputs.maps import PERCENT_TICKS, cluster_maps, survey_maps
+from paleoml.studies.prospecting.outputs.maps import PERCENT_TICKS, Maps, cluster_maps, survey_maps
 from paleoml.studies.prospecting.outputs.pictures import cluster_colours
 
 _BAND_VALUE = "Reflectance, or the image's own units"
 
 
-def draw(result: Result) -> Iterator[Plate]:
+def draw(result: Result) -> Iterator[Drawing]:
     """The maps, the gain curve, and what the bands contribute."""
+    tables, metrics, target = result.tables, result.metrics, result.drawing["target"]
+    sites, k = result.drawing["sites"], len(tables["clusters"])
+    maps = Maps.of(result.drawing["kit"], None if sites is None else sites.used)
     if not result.model.is_scouting:
-        yield survey_maps(result)
-    if "gain" in result.tables:
-        yield _gain(result)
-    yield cluster_maps(result)
-    if result.drawing["sites"] is None:
-        yield _spectra(result)
+        yield partial(survey_maps, maps)
+    if "gain" in tables:
+        yield partial(
+            _gain, tables["gain"], metrics["sites_tested"], metrics["separate_localities"]
+        )
+    yield partial(cluster_maps, maps, k, target, metrics.get("target_area_percent"))
+    if sites is None:
+        yield partial(_spectra, tables["clusters"], result.model.bands)
     else:
-        yield _distributions(result)
-    yield _importance(result)
+        yield partial(_distributions, tables["band_distributions"], target)
+    yield partial(_importance, tables["band_importance"])
 
 
-def _spectra(result: Result) -> Plate:
-    table, bands = result.tables["clusters"], result.model.bands
+def _spectra(table: pd.DataFrame, bands: list[str]) -> Plate:
     figure, axes = new_figure(size_in=(8, 4))
     means = table[[f"mean_{band}" for band in bands]].to_numpy()
     for row, spectrum, colour in zip(
@@ -48,9 +55,8 @@ def _spectra(result: Result) -> Plate:
     return Plate("cluster_spectra", caption, figure)
 
 
-def _gain(result: Result) -> Plate:
+def _gain(gain: pd.DataFrame, n_sites: float, n_localities: float) -> Plate:
     figure, axes = new_figure(size_in=(8, 4))
-    gain, n_sites = result.tables["gain"], result.metrics["sites_tested"]
     area = gain["area_percent"]
     bounds = (n_sites * gain[f"share_found_{end}"] for end in ("lower", "upper"))
     axes.fill_between(
@@ -70,13 +76,12 @@ def _gain(result: Result) -> Plate:
     figure.legend(loc="outside lower center", ncols=4)
     caption = (
         "Sites reached by walking the best share of a map made without them or their neighbours. "
-        f"The interval counts {result.metrics['separate_localities']} separate localities."
+        f"The interval counts {n_localities} separate localities."
     )
     return Plate("gain", caption, figure)
 
 
-def _importance(result: Result) -> Plate:
-    table = result.tables["band_importance"]
+def _importance(table: pd.DataFrame) -> Plate:
     figure, axes = new_figure(size_in=(8, 1 + 0.3 * len(table)))
     rows = np.arange(len(table))
     axes.barh(rows, 100 * table["overall"], xerr=100 * table["overall_se"], label="All clusters")
@@ -95,12 +100,12 @@ def _importance(result: Result) -> Plate:
     return Plate("band_importance", caption, figure)
 
 
-def _distributions(result: Result) -> Plate:
-    by_band = list(result.tables["band_distributions"].groupby("band", sort=False))
+def _distributions(distributions: pd.DataFrame, target: int | None) -> Plate:
+    by_band = list(distributions.groupby("band", sort=False))
     n_columns = min(len(by_band), 4)
     n_rows = math.ceil(len(by_band) / n_columns)
     figure, panels = new_figure(n_rows, n_columns, (10, 0.4 + 2.1 * n_rows), squeeze=False)
-    special = {"fossil sites": BLUE, f"cluster {result.drawing['target']}": ORANGE}
+    special = {"fossil sites": BLUE, f"cluster {target}": ORANGE}
     for axes, (band, table) in zip(panels.flat, by_band, strict=False):
         colours = [special.get(group, GREY) for group in table["group"]]
         places = np.arange(len(table))

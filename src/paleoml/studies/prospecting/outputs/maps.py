@@ -1,6 +1,7 @@
 """The figures that are maps, with degrees on their frames and a scale bar."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from paleoml.core.results import Result
 from paleoml.io.geo.grids import Grid
 from paleoml.report.style import ORANGE, RED, SEQUENTIAL, Plate, new_figure
 from paleoml.studies.prospecting.outputs.fieldkit import FieldKit
@@ -20,44 +20,74 @@ from paleoml.studies.prospecting.outputs.pictures import area_percent, cluster_c
 PERCENT_TICKS = {0.1: "0.1", 1: "1", 5: "5", 20: "20", 100: "100"}
 _MAP_SIDE = 500  # pixels of a picture
 _MAP_POINTS = 250  # about the longer side of a panel, to judge where labels fit
-_NAMED_PATCHES = 10
+_NAMED_PATCHES, _NAMED_STOPS = 10, 30
 
 
-def survey_maps(result: Result) -> Plate:
+@dataclass(frozen=True)
+class Maps:
+    """What the maps show, at the size at which they show it. `waypoints` are in pixels."""
+
+    grid: Grid
+    picture: np.ndarray
+    composite: str
+    area_percent: np.ndarray
+    clusters: np.ndarray
+    places: pd.DataFrame | None
+    waypoints: np.ndarray
+    names: list[str]
+    warning: str
+
+    @classmethod
+    def of(cls, kit: FieldKit, places: pd.DataFrame | None) -> "Maps":
+        """Shrink a plan's layers. `places` are the searched points that were used."""
+        scene_map = kit.scene_map
+        picture, composite = false_colour(scene_map, kit.model.bands)
+        step = math.ceil(max(picture.shape) / _MAP_SIDE)
+        coarse = step * scene_map.preview_step
+        return cls(
+            scene_map.grid,
+            picture[::step, ::step].copy(),
+            composite,
+            area_percent(scene_map)[::step, ::step].copy(),
+            scene_map.clusters[::coarse, ::coarse].copy(),
+            places,
+            kit.plan.waypoints,
+            kit.table["name"].tolist(),
+            kit.warning,
+        )
+
+
+def survey_maps(maps: Maps) -> Plate:
     """The image with the searched places, beside the scores with the first patches."""
-    kit: FieldKit = result.drawing["kit"]
-    figure, (left, right) = _image_and_panel(kit)
-    _mark_places(left, result)
+    figure, (left, right) = _image_and_panel(maps)
+    _mark_places(left, maps.places)
     style = {"cmap": f"{SEQUENTIAL}_r", "norm": LogNorm(0.1, 100)}
-    image = _show(right, kit.scene_map.grid, area_percent(kit.scene_map), "Scores", **style)
+    image = _show(right, maps.grid, maps.area_percent, "Scores", **style)
     bar = figure.colorbar(image, ax=right, shrink=0.8, label="In the best … % of the map")
     bar.set_ticks(list(PERCENT_TICKS), labels=list(PERCENT_TICKS.values()))
     bar.minorticks_off()
     bar.ax.invert_yaxis()
-    ranks = kit.table["rank"][:_NAMED_PATCHES].astype(str).tolist()
-    _mark_waypoints(right, kit, ranks, "Waypoint, with its patch's rank")
+    ranks = [str(rank) for rank in range(1, min(len(maps.names), _NAMED_PATCHES) + 1)]
+    _mark_waypoints(right, maps, ranks, "Waypoint, with its patch's rank")
     figure.legend(loc="outside lower center", ncols=4)
     caption = "The image with any searched places, and the scores with the first patches to walk."
-    return Plate("survey_maps", f"{caption} White is masked. {kit.warning}".strip(), figure)
+    return Plate("survey_maps", f"{caption} White is masked. {maps.warning}".strip(), figure)
 
 
-def cluster_maps(result: Result) -> Plate:
+def cluster_maps(maps: Maps, k: int, target: int | None, target_percent: float | None) -> Plate:
     """The clusters, beside their target or, where there is none, with the scouting stops."""
-    kit: FieldKit = result.drawing["kit"]
-    grid, step, target = kit.scene_map.grid, kit.scene_map.preview_step, result.drawing["target"]
-    clusters = np.ma.masked_equal(kit.scene_map.clusters[::step, ::step], 0)
+    grid, clusters = maps.grid, np.ma.masked_equal(maps.clusters, 0)
     if target is None:
-        figure, (_, axes) = _image_and_panel(kit)
+        figure, (_, axes) = _image_and_panel(maps)
         caption = "The image, and its k-means clusters with the stops that visit each."
     else:
         figure, (axes, right) = _panels(grid)
-        share = result.metrics["target_area_percent"]
         style = {"cmap": ListedColormap(["#C9D6DF", ORANGE]), "vmin": 0, "vmax": 1}
-        _show(right, grid, clusters == target, f"Target: cluster {target}, {share:.2f}%", **style)
+        title = f"Target: cluster {target}, {target_percent:.2f}%"
+        _show(right, grid, clusters == target, title, **style)
         right.scatter([], [], 40, ORANGE, marker="s", label="Target cluster")
-        _mark_places(right, result)
+        _mark_places(right, maps.places)
         caption = "The k-means clusters, numbered from the brightest, and the target among them."
-    k = len(result.tables["clusters"])
     style = {
         "cmap": ListedColormap(cluster_colours(k)),
         "norm": BoundaryNorm(np.arange(k + 1) + 0.5, k),
@@ -67,7 +97,7 @@ def cluster_maps(result: Result) -> Plate:
     bar.set_ticks(range(1, k + 1, k // 12 + 1))
     bar.minorticks_off()
     if target is None:
-        _mark_waypoints(axes, kit, kit.table["name"][:30].tolist(), "Scouting stop")
+        _mark_waypoints(axes, maps, maps.names[:_NAMED_STOPS], "Scouting stop")
     figure.legend(loc="outside lower center", ncols=4)
     return Plate("cluster_maps", f"{caption} White is masked.", figure)
 
@@ -77,18 +107,16 @@ def _panels(grid: Grid) -> tuple[Any, Any]:
     return new_figure(1, 2, size_in=(10, 1.1 + 3.9 * float(np.clip(shape, 0.5, 1.5))))
 
 
-def _image_and_panel(kit: FieldKit) -> tuple[Any, Any]:
-    figure, panels = _panels(kit.scene_map.grid)
-    picture, composite = false_colour(kit.scene_map, kit.model.bands)
-    _show(panels[0], kit.scene_map.grid, picture, f"False colour ({composite})")
+def _image_and_panel(maps: Maps) -> tuple[Any, Any]:
+    figure, panels = _panels(maps.grid)
+    _show(panels[0], maps.grid, maps.picture, f"False colour ({maps.composite})")
     return figure, panels
 
 
 def _show(axes: Any, grid: Grid, layer: np.ndarray, title: str, **style: Any) -> Any:
     """Draw a layer on axes whose units are the grid's columns and rows."""
-    step = math.ceil(max(layer.shape) / _MAP_SIDE)
     image = axes.imshow(
-        layer[::step, ::step],
+        layer,
         extent=(0, grid.width, grid.height, 0),
         aspect=grid.pixel_m[1] / grid.pixel_m[0],
         interpolation="none",
@@ -135,10 +163,9 @@ def _scale_bar(axes: Any, grid: Grid) -> None:
     axes.add_artist(bar)
 
 
-def _mark_places(axes: Any, result: Result) -> None:
-    if result.drawing["sites"] is None:
+def _mark_places(axes: Any, places: pd.DataFrame | None) -> None:
+    if places is None:
         return
-    places: pd.DataFrame = result.drawing["sites"].used
     is_site, is_later = places["fossil"] == "yes", places["survey"] == "after"
     for label, rows, marker, colour, size in [
         ("Searched in vain", ~is_site, "o", "black", 10),
@@ -151,8 +178,8 @@ def _mark_places(axes: Any, result: Result) -> None:
             axes.scatter(x, y, size, colour, marker=marker, edgecolors=edge, lw=0.7, label=label)
 
 
-def _mark_waypoints(axes: Any, kit: FieldKit, texts: list[str], legend: str) -> None:
-    grid, waypoints = kit.scene_map.grid, kit.plan.waypoints[: len(texts)]
+def _mark_waypoints(axes: Any, maps: Maps, texts: list[str], legend: str) -> None:
+    grid, waypoints = maps.grid, maps.waypoints[: len(texts)]
     axes.scatter(*waypoints.T, 16, "white", marker="D", edgecolors="black", lw=0.8, label=legend)
     size_m = np.array([grid.width, grid.height]) * grid.pixel_m
     to_points = np.array(grid.pixel_m) * _MAP_POINTS / size_m.max()
