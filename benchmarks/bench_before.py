@@ -1,22 +1,17 @@
 """Whole trainings on real data, beside the first release on the same libraries."""
 
-import io
 import json
-import subprocess
 import sys
-import tarfile
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-from harness import Bench, Timing, main
+from harness import BEFORE, ROOT, Bench, Timing, main
 
 import paleoml
 from paleoml.project.layout import Project
 
-ROOT = Path(__file__).resolve().parents[1]
-BEFORE = "55b9612"
 #: A real set of each study, and a setting that adds one value to its grid.
 DATA_SETS = {
     "climate": ("turkana", "grid.modern_analogue.analogues=[3, 5, 10, 30]"),
@@ -29,10 +24,7 @@ DATA_SETS = {
 
 def run(bench: Bench, studies: Iterable[str] = DATA_SETS) -> None:
     """Each training starts in an empty folder, so it has no cache and no MLflow store."""
-    before = bench.folder / "before"
-    archive = subprocess.check_output(["git", "archive", BEFORE, "src", "params.yaml"], cwd=ROOT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(before, filter="data")
+    before = bench.checkout(BEFORE, "before")
     ratios = []
     for study in studies:
         name, wider = DATA_SETS[study]
@@ -51,8 +43,8 @@ def train(bench: Bench, root: Path, study: str, name: str, *options: str) -> Tim
     config.write_text(json.dumps(Project(root).dataset(study, name).entry))
     folder = bench.folder / f"{name}-{root.name}"
     folder.mkdir(exist_ok=True)
-    command = ["env", f"PYTHONPATH={root / 'src'}", sys.executable, "-m", "paleoml", "train", study]
-    return bench.command([*command, "--config", config, "--out", "model", *options], folder)
+    words = ["train", study, "--config", config, "--out", "model", *options]
+    return bench.paleoml_of(root, *words, cwd=folder)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,24 @@
-"""The repository's whole pipeline, from nothing, in a fresh clone."""
+"""The repository's whole pipeline, from nothing, beside that of the first release."""
 
 import json
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import Bench, main
+from harness import BEFORE, Bench, main
 
-from paleoml.core.study import STUDIES
+from paleoml.project.layout import Project
 from paleoml.project.versioning import open_repo
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 def run(bench: Bench) -> None:
     """The published sets need the network or a mirror."""
-    clone = bench.folder / "clone"
-    bench.command(["git", "clone", ROOT, clone])
-    simulated = bench.paleoml("run", *(f"simulated-{study}" for study in STUDIES), cwd=clone)
-    bench.record("pipeline, simulated sets", simulated, note="budget 180 s")
-    shutil.rmtree(clone)
-
-    bench.command(["git", "clone", ROOT, clone])
-    bench.record("pipeline, all sets", bench.paleoml("run", cwd=clone), note="budget 900 s")
+    before, clone = bench.checkout(BEFORE, "before"), bench.checkout("HEAD", "now")
+    old_sets = [each.name for each in Project(before).datasets()]
+    plain = bench.paleoml_of(before, "run", cwd=before)
+    ours = bench.paleoml_of(clone, "run", *old_sets, cwd=clone)
+    bench.record(f"pipeline, the {len(old_sets)} sets of {BEFORE}", ours, plain, f"plain: {BEFORE}")
+    bench.record("pipeline, the other sets", bench.paleoml_of(clone, "run", cwd=clone))
     bench.command(["dvc", "repro"], clone)
     bench.record(
         "dvc repro with nothing to do", bench.command(["dvc", "repro"], clone), note="budget 5 s"

@@ -3,9 +3,12 @@
 Each ``bench_<name>.py`` has ``run(bench)``, and ends with ``main(run)`` so that it runs alone.
 """
 
+import compileall
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +17,11 @@ from pathlib import Path
 
 import psutil
 
-_SAMPLE_SECONDS = 0.25
+ROOT = Path(__file__).resolve().parents[1]
+#: The commit of paleoml 0.1.
+BEFORE = "55b9612"
+
+_SAMPLE_SECONDS = 0.5
 
 
 @dataclass
@@ -70,6 +77,19 @@ class Bench:
         """Time the command line."""
         return self.command([sys.executable, "-m", "paleoml", *arguments], cwd)
 
+    def checkout(self, commit: str, name: str) -> Path:
+        """A commit's files in a new folder, compiled as an install would leave them."""
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(self.folder / name, filter="data")
+        compileall.compile_dir(self.folder / name / "src", quiet=1)
+        return self.folder / name
+
+    def paleoml_of(self, root: Path, *arguments: object, cwd: Path | None = None) -> Timing:
+        """Time the command line of the source that is under `root`."""
+        python = ["env", f"PYTHONPATH={root / 'src'}", sys.executable]
+        return self.command([*python, "-m", "paleoml", *arguments], cwd)
+
     def record(self, name: str, ours: Timing, plain: Timing | None = None, note: str = "") -> None:
         """Keep and print a measurement, beside the plain script's if there is one."""
         row: dict[str, object] = {
@@ -101,8 +121,10 @@ def _wait(process: subprocess.Popen) -> None:
 
 
 def _memory_bytes(pid: int) -> int:
+    """Pages that workers share count once, on a system that can tell."""
     try:
         parent = psutil.Process(pid)
-        return sum(each.memory_info().rss for each in [parent, *parent.children(recursive=True)])
+        uses = [each.memory_full_info() for each in [parent, *parent.children(recursive=True)]]
     except psutil.Error:
         return 0
+    return sum(getattr(use, "pss", use.rss) for use in uses)

@@ -248,9 +248,9 @@ def _working(
     values: Mapping[str, Any], jobs: int | None, scheduler: str | None
 ) -> Iterator[dict[str, Any]]:
     """Start the workers, and yield `values` with a file for each DataFrame."""
-    from paleoml.core import frames, parallel
+    from paleoml.core import frames, memory, parallel
 
-    with frames.as_files(values) as files, parallel.workers(jobs, scheduler):
+    with memory.tuned(), frames.as_files(values) as files, parallel.workers(jobs, scheduler):
         yield files
 
 

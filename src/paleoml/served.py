@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.bundle.reading import Bundle
-from paleoml.core import predicting
+from paleoml.core import ownership, predicting
 from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError, listed
 
@@ -61,7 +61,7 @@ class ServedModel:
                 raise PaleomlError(f"This model takes rows with the columns {listed(columns)}.")
             source = Path(scratch, "rows.csv")
             model_input.to_csv(source, index=False)
-            return _table(self.bundle, source, Path(scratch, "answers.csv"), {})
+            return self._for_table(source, Path(scratch, "answers.csv"))
 
     def best_guesses(self, rows: pd.DataFrame) -> np.ndarray:
         """A name or number for each row, whatever its status. A site's rows all get the site's."""
@@ -75,6 +75,11 @@ class ServedModel:
         by_site = dict(zip(answers["id"].astype(str), guesses, strict=True))
         return rows[site].astype(str).map(by_site).to_numpy(dtype=float)
 
+    def _for_table(self, source: Path, out: Path) -> pd.DataFrame:
+        answers = _table(self.bundle, source, out, {})
+        ownership.forget(out)
+        return answers
+
     def _for_file(self, name: str, content: bytes, scratch: Path) -> pd.DataFrame:
         if not _FILE_NAME.fullmatch(name):
             raise PaleomlError(f"{name!r} is not a file's plain name, such as skull.ply.")
@@ -84,8 +89,9 @@ class ServedModel:
         source.parent.mkdir()
         source.write_bytes(content)
         if self.bundle.manifest.prediction_columns:
-            return _table(self.bundle, source, folder / "answers.csv", {})
+            return self._for_table(source, folder / "answers.csv")
         predicting.predict(self.bundle, source, folder / "map.tif", {})
+        ownership.forget(folder / "map.tif")
         # As text, which MLflow's server can send: it encodes no bytes of its own accord.
         raster = base64.b64encode((folder / "map.tif").read_bytes()).decode()
         return pd.DataFrame({NAME: [name], CONTENT: [raster]})

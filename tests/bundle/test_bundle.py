@@ -12,6 +12,7 @@ import pytest
 import paleoml
 from paleoml import PaleomlError
 from paleoml.bundle import writing as bundling
+from paleoml.bundle.reading import require_replaceable
 from paleoml.cli.main import main
 from paleoml.core.folders import content_hash, file_hashes
 from paleoml.io.geo.exports import write_cog
@@ -147,3 +148,12 @@ def test_a_full_disk_is_recognised_before_writing_a_raster(tmp_path, monkeypatch
     with pytest.raises(OSError) as raised:
         write_cog(tmp_path / "x.tif", np.ones((grid.height, grid.width), "u1"), grid, "x", nodata=0)
     assert raised.value.errno == errno.ENOSPC
+
+
+@pytest.mark.parametrize("name", [".DS_Store", "figures/Thumbs.db", "desktop.ini"])
+def test_a_file_browsers_notes_do_not_stop_a_new_training(tiny_bundle, tmp_path, name):
+    folder = shutil.copytree(tiny_bundle.folder, tmp_path / "model")
+    (folder / name).touch()
+    (folder / "notes.txt").touch()
+    with pytest.raises(PaleomlError, match=r"also holds notes\.txt, which"):
+        require_replaceable(folder)

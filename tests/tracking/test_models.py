@@ -64,6 +64,12 @@ def test_a_model_takes_rows_with_its_own_columns(bundle, teeth):
         model.predict({"input": "teeth/trials.csv", "out": "written.csv"})
 
 
+def test_a_request_leaves_nothing_in_the_users_cache(trained, teeth, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert len(served.ServedModel(trained).answers(teeth.drop(columns="genus"))) == len(teeth)
+    assert not list(tmp_path.rglob("*.json"))
+
+
 def test_each_row_of_a_site_gets_that_sites_number(trained, monkeypatch):
     model = served.ServedModel(trained)
     answers = pd.DataFrame({"id": ["7", "8"], "prediction": [1.5, 2.5]})

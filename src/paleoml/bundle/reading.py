@@ -13,7 +13,7 @@ from paleoml import api
 from paleoml.bundle import migrations, storage
 from paleoml.bundle.manifest import FORMAT, FORMAT_VERSION, Manifest
 from paleoml.core.answers import Evaluation, Prediction, notebook_html
-from paleoml.core.folders import content_hash, require_elsewhere
+from paleoml.core.folders import content_hash, files_to_lose, require_elsewhere
 from paleoml.core.study import Study, find_study
 from paleoml.errors import PaleomlError, listed, suggestion
 
@@ -186,9 +186,7 @@ def require_replaceable(folder: Path) -> None:
             f"{folder} exists and is not a bundle that this paleoml can read, so it was left "
             "alone. Give --out a new or empty folder."
         ) from None
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".DS_Store")
-    added = sorted({path.relative_to(folder).as_posix() for path in files} - own)
-    if added:
+    if added := [name for name in files_to_lose(folder) if name not in own]:
         raise PaleomlError(
             f"The bundle {folder} also holds {listed(added)}, which training again would delete. "
             "Move them out, or give --out another folder."

@@ -50,6 +50,18 @@ def load(folder: Path, upgrades: Upgrades | None = None) -> Any:
         return _decode(state, arrays, upgrades or {})
 
 
+def json_text(content: Any, indent: int | None = None) -> str:
+    """JSON for people to read, with NumPy's values as plain ones."""
+    return json.dumps(
+        content, indent=indent, ensure_ascii=False, default=lambda value: np.asarray(value).tolist()
+    )
+
+
+def write_json(content: Any, path: Path) -> None:
+    """Write `json_text` to a file."""
+    path.write_text(json_text(content, indent=2) + "\n", encoding="utf-8")
+
+
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     def tagged(kind: str, *parts: Any) -> dict[str, Any]:
         return {kind: [_encode(part, arrays) for part in parts]}

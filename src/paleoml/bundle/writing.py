@@ -5,9 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from paleoml.bundle import storage
@@ -40,7 +38,7 @@ def write_bundle(
     trials = _trials_table(result.trials)
     with replacing(out) as draft:
         storage.save(result.model, draft / "model")
-        _write_json(manifest.headline() | _finite(result.metrics), draft / "metrics.json")
+        storage.write_json(manifest.headline() | _finite(result.metrics), draft / "metrics.json")
         write_csv(trials, draft / "trials.csv")
         if result.fold_table is not None:
             write_csv(result.fold_table, draft / "folds.csv")
@@ -58,7 +56,7 @@ def write_bundle(
         ]
         (draft / "report.html").write_text(bundle_page(Bundle(draft, manifest)), encoding="utf-8")
         manifest.files = file_hashes(draft)
-        _write_json(manifest.model_dump(mode="json"), draft / MANIFEST)
+        storage.write_json(manifest.model_dump(mode="json"), draft / MANIFEST)
         require_replaceable(out)
     return Bundle(out)
 
@@ -76,7 +74,7 @@ def _manifest(
         configuration=configuration.portable(),
         versions=library_versions(configuration),
         method=result.method,
-        parameters=json.loads(_json(result.parameters)),
+        parameters=json.loads(storage.json_text(result.parameters)),
         metric=result.metric,
         protocol=result.protocol,
         folds=result.folds,
@@ -115,7 +113,7 @@ def _trials_table(trials: list[Trial]) -> pd.DataFrame:
             {
                 "cell": cell,
                 "method": trial.method,
-                "parameters": _json(trial.parameters),
+                "parameters": storage.json_text(trial.parameters),
                 "status": "failed" if trial.error else "ok",
                 "score": score.mean,
                 "score_sd": score.sd,
@@ -138,13 +136,3 @@ def _finite(figures: dict[str, float]) -> dict[str, float]:
 def _new_file(folder: Path, name: str) -> Path:
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     return folder / name
-
-
-def _json(content: Any, indent: int | None = None) -> str:
-    return json.dumps(
-        content, indent=indent, ensure_ascii=False, default=lambda value: np.asarray(value).tolist()
-    )
-
-
-def _write_json(content: Any, path: Path) -> None:
-    path.write_text(_json(content, indent=2) + "\n", encoding="utf-8")

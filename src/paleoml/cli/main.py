@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from paleoml import __version__
 from paleoml.cli import project, studies
 from paleoml.cli.parser import Parser, example_text
+from paleoml.core import memory
 from paleoml.core.credentials import redact
 from paleoml.errors import PaleomlError
 
@@ -25,9 +26,7 @@ def main(words: Sequence[str] | None = None) -> int:
         # Redirected output on Windows cannot spell every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     if words is None:
-        # The libraries make millions of objects that live until the end, and that the collector
-        # would otherwise go through again and again, and once more on the way out.
-        gc.set_threshold(50_000, 20, 100)
+        # The collector would go through every library's objects once more on the way out.
         atexit.register(gc.freeze)
     words = sys.argv[1:] if words is None else words
     arguments = build_parser(words).parse_args(words or ["--help"])
@@ -35,7 +34,8 @@ def main(words: Sequence[str] | None = None) -> int:
     if not debugging:
         _silence_libraries()
     try:
-        arguments.action(arguments)
+        with memory.tuned():
+            arguments.action(arguments)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130

@@ -6,8 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from paleoml.bundle.reading import Bundle
+from paleoml.bundle.storage import write_json
 from paleoml.core.answers import Evaluation, Prediction
-from paleoml.core.folders import content_hash, file_hashes, replacing, require_elsewhere
+from paleoml.core.folders import (
+    content_hash,
+    file_hashes,
+    files_to_lose,
+    replacing,
+    require_elsewhere,
+)
 from paleoml.core.predicting import SIMULATED, checked_options, local_model
 from paleoml.errors import PaleomlError, listed
 from paleoml.io import account
@@ -59,7 +66,7 @@ def _write(
         write_csv(evaluation.mistakes, draft / "mistakes.csv")
         page = evaluation_page(evaluation, bundle, source)
         (draft / "report.html").write_text(page, encoding="utf-8")
-        _write_json(evaluation.metrics, draft / "metrics.json")
+        write_json(evaluation.metrics, draft / "metrics.json")
         record = {
             "model": bundle.hash,
             "input": source,
@@ -70,7 +77,7 @@ def _write(
             "notes": evaluation.notes,
             "files": file_hashes(draft),
         }
-        _write_json(record, draft / RECORD)
+        write_json(record, draft / RECORD)
         _require_replaceable(out)
 
 
@@ -84,8 +91,7 @@ def _require_replaceable(out: Path) -> None:
         own[RECORD] = content_hash(out / RECORD)
     except (OSError, ValueError, KeyError, TypeError):
         own = {}
-    files = (path for path in out.rglob("*") if path.is_file() and path.name != ".DS_Store")
-    names = sorted(path.relative_to(out).as_posix() for path in files)
+    names = files_to_lose(out)
     if others := [
         name for name in names if name not in own or content_hash(out / name) != own[name]
     ]:
@@ -93,7 +99,3 @@ def _require_replaceable(out: Path) -> None:
             f"{out} holds {listed(others)}, which evaluating would delete. Give --out a new or "
             "empty folder."
         )
-
-
-def _write_json(content: Any, path: Path) -> None:
-    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -11,6 +11,7 @@ from paleoml.core.folders import content_hash
 from paleoml.core.places import cache_folder
 
 _LIBRARIES = ("paleoml", "numpy", "scipy", "pandas", "scikit-learn", "rasterio")
+_CHECKING_AND_DRAWING = ("great-expectations", "matplotlib")
 _SHARED_CODE = ("io", "modelling", "report", "validation", "spatial_folds.py")
 #: Enough for a lab's data sets and their recent versions.
 _KEPT_TRAININGS = 20
@@ -33,7 +34,9 @@ def training_cache(configuration: Configuration, data: dict[str, str]) -> Path |
         for place in (study, *(package / name for name in _SHARED_CODE))
         for file in ([place] if place.is_file() else sorted(place.rglob("*.py")))
     ]
-    versions = library_versions(configuration) | {"matplotlib": metadata.version("matplotlib")}
+    versions = library_versions(configuration) | {
+        name: metadata.version(name) for name in _CHECKING_AND_DRAWING
+    }
     key = json.dumps([data, settings, code, versions], sort_keys=True)
     try:
         folder = cache_folder(configuration.study.name) / "trainings"

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from paleoml.errors import PaleomlError
 
 _SCRATCH = ".partial-"
+_FILE_BROWSERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @contextmanager
@@ -54,6 +55,13 @@ def require_empty(folder: Path) -> None:
     """Refuse a destination that already holds something."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PaleomlError(f"{folder} exists and is not empty. Give a new or empty folder.")
+
+
+def files_to_lose(folder: Path) -> list[str]:
+    """What deleting a folder would lose, by relative path. A file browser's notes are no loss."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    names = (path.relative_to(folder) for path in files if path.name not in _FILE_BROWSERS)
+    return sorted(name.as_posix() for name in names)
 
 
 def file_hashes(folder: Path) -> dict[str, str]:

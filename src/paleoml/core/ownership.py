@@ -52,6 +52,12 @@ def replacing_own(
         _memory(target).write_text(json.dumps(written), encoding="utf-8")
 
 
+def forget(target: Path) -> None:
+    """Drop the memory of an output that is about to be deleted."""
+    with suppress(OSError):
+        _memory(target).unlink()
+
+
 def require_own(target: Path, looks_own: Callable[[Path], bool]) -> None:
     """Refuse a destination that holds anything but paleoml's untouched output."""
     _require_untouched(target.resolve(), _remembered(target), looks_own)

@@ -26,7 +26,6 @@ Outcome = TypeVar("Outcome")
 _JOBS: ContextVar[int] = ContextVar("jobs", default=-1)
 _CONNECT_SECONDS = 10
 _LOG_PROGRESS_SECONDS = 15
-_LARGEST_REUSED_BYTES = 31 << 20
 _STOOD_BY: set[str] = set()
 
 
@@ -43,9 +42,6 @@ def job_count() -> int:
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Send the work inside the block to `jobs` local workers (all cores by default), or to Dask."""
-    # Having once freed a block this large, glibc reuses the memory of smaller arrays instead of
-    # asking the kernel for new pages each time, which takes a quarter of a loop over NumPy.
-    bytes(_LARGEST_REUSED_BYTES)
     with ExitStack() as stack:
         stack.callback(_JOBS.reset, _JOBS.set(jobs or -1))
         if scheduler:

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from paleoml.core.folders import content_hash
+from paleoml.core.folders import content_hash, files_to_lose
 from paleoml.datasets.source import SOURCE_FILE
 from paleoml.errors import PaleomlError, listed
 from paleoml.project import git, versions
@@ -13,8 +13,6 @@ from paleoml.project.layout import LOCK, PARAMS, Dataset, Project
 
 # 'paleoml run' sets this, having left out the data sets that the guards would stop.
 GUARDED_VARIABLE = "PALEOML_GUARDED"
-
-_FILE_BROWSERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 def check(project: Project) -> list[str]:
@@ -94,9 +92,9 @@ def _added_to_bundle(folder: Path) -> list[str]:
     except (OSError, ValueError, KeyError):
         own = {}
     added = []
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder).as_posix()
-        if not path.is_file() or path == manifest or path.name in _FILE_BROWSERS:
+    for name in files_to_lose(folder):
+        path = folder / name
+        if path == manifest:
             continue
         if name not in own:
             added.append(name)
@@ -108,5 +106,6 @@ def _added_to_bundle(folder: Path) -> list[str]:
 def _added_to_example(folder: Path) -> list[str]:
     if not (folder / SOURCE_FILE).is_file():
         return []
-    own = {SOURCE_FILE, *_FILE_BROWSERS, *json.loads((folder / SOURCE_FILE).read_bytes())["files"]}
-    return sorted(path.name for path in folder.iterdir() if path.name not in own)
+    own = {SOURCE_FILE, *json.loads((folder / SOURCE_FILE).read_bytes())["files"]}
+    entries = {Path(name).parts[0] for name in files_to_lose(folder)}
+    return sorted(entries - own)
