@@ -15,7 +15,7 @@ from paleoml.studies.distribution import paper
 from paleoml.studies.distribution import predict as prediction
 from paleoml.studies.distribution import train as workflow
 from paleoml.studies.distribution.config import Inputs, PredictOptions, Settings
-from paleoml.studies.distribution.inputs import data
+from paleoml.studies.distribution.inputs import data, new_sites
 from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
 from paleoml.studies.distribution.outputs import findings
@@ -337,7 +337,7 @@ def test_predict_remembers_the_ignored_columns(table, tmp_path):
     path = saved(wide.assign(Caverna=np.arange(len(wide)) % 2), tmp_path)
     given = {"config": {"train": QUICK}, "ignore": ["Caverna"], "track": False}
     bundle = paleoml.train("distribution", occurrences=path, out=tmp_path / "model", **given)
-    given, _ = prediction.read_sites(bundle.model, path, PredictOptions())
+    given, _ = new_sites.read_sites(bundle.model, path, PredictOptions())
     assert "Caverna" not in given.taxa
 
 

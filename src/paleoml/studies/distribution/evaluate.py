@@ -1,6 +1,7 @@
 """Score a saved model on a new table, by hiding its records or against fuller lists."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from paleoml.core import parallel
 from paleoml.core.answers import Evaluation, Measure
 from paleoml.errors import PaleomlError, listed
 from paleoml.io.occurrences.reader import Occurrences
 from paleoml.modelling.scoring import promise_sentence, resampled, share
 from paleoml.studies.distribution import predict
 from paleoml.studies.distribution.config import PredictOptions
+from paleoml.studies.distribution.inputs import new_sites
 from paleoml.studies.distribution.methods.assemblages import N_PARTS, Assemblages
 from paleoml.studies.distribution.methods.commonest import CommonestTaxa
 from paleoml.studies.distribution.methods.ranking import TOP, rank_measures
@@ -28,8 +31,8 @@ def evaluate(
     trained: dict[str, Any],
 ) -> Evaluation:
     """Rank the taxa that `truth` adds to each site or, without it, each record while hidden."""
-    given, found = predict.read_sites(model, source, options)
-    sites = predict.recognise(model, found)
+    given, found = new_sites.read_sites(model, source, options)
+    sites = new_sites.recognise(model, found)
     n_given = np.diff(given.certainty.indptr)
     if truth is None:
         present, tests = sites.presence, _hidden_in_turn(sites)
@@ -42,37 +45,24 @@ def evaluate(
             f"{source.name}. Check that the sites have the same names in both, and that the truth "
             "lists taxa that the input lacks."
         )
-    outcomes = [
-        _test(
-            model,
-            visible[block],
-            sought[block],
-            present[block],
-            n_given[block],
-            block.start,
-            len(tests),
-        )
-        for visible, sought in tests
-        for block in visible.blocks()
-    ]
+    tasks = [(visible, sought, block) for visible, sought in tests for block in sites.blocks()]
+    outcomes = parallel.run(partial(_test, model, present, n_given, len(tests)), tasks, "Sites")
     table = pd.concat([ranked for ranked, _ in outcomes]).sort_values(["row", "column"])
     by_site = pd.concat([counts for _, counts in outcomes]).groupby("row").sum()
     rows, columns = table.pop("row").to_numpy(), table.pop("column").to_numpy()
-    own = predict.namesakes(model, found, sites)[rows]
+    own = new_sites.namesakes(model, found, sites)[rows]
     table.insert(0, "taxon", np.array(model.taxa, dtype=object)[columns])
     table.insert(0, "site", found.sites.index[rows])
     table["in_training"] = (own >= 0) & (model.sites.presence[own, columns] > 0)
-    table = table.reset_index(drop=True)
+    table = table.reset_index(drop=True).astype({"status": "str", "reason": "str"})
 
     def mean_of(column: str) -> Measure:
         values = table.pop(column).to_numpy()
         return resampled(lambda weights: values @ weights / weights.sum(), len(rows), rows)
 
     def ratio_of(part: str, whole: str) -> Measure:
-        return resampled(
-            lambda weights: by_site[part] @ weights / (by_site[whole] @ weights or np.nan),
-            len(by_site),
-        )
+        above, below = by_site[part].to_numpy(), by_site[whole].to_numpy()
+        return resampled(lambda weights: above @ weights / (below @ weights or np.nan), len(below))
 
     missed = table["recall"] < 0.5
     measures = {
@@ -93,7 +83,7 @@ def evaluate(
     notes = [
         f"A case is a taxon that was there. It is found if it ranks in the top {TOP} of its site's "
         "unrecorded taxa. The promise of ok is measured on all unrecorded taxa.",
-        *predict.unknown_taxa_notes(model, given, found),
+        *new_sites.unknown_taxa_notes(model, given, found),
     ]
     n_seen = int(table["in_training"].sum())
     return Evaluation("recall_at_10", measures, table, table[missed], promise, n_seen, notes)
@@ -111,7 +101,7 @@ def _hidden_in_turn(sites: Assemblages) -> list[tuple[Assemblages, sparse.csr_ar
 def _true_presences(
     model: DistributionModel, found: Occurrences, truth: Path, options: PredictOptions
 ) -> sparse.csr_array:
-    listed_truth = predict.read_sites(model, truth, options.model_copy(update={"sheet": None}))[1]
+    listed_truth = new_sites.read_sites(model, truth, options.model_copy(update={"sheet": None}))[1]
     rows = listed_truth.sites.index.str.casefold().get_indexer(found.sites.index.str.casefold())
     if (rows < 0).any():
         raise PaleomlError(
@@ -123,24 +113,26 @@ def _true_presences(
 
 def _test(
     model: DistributionModel,
-    sites: Assemblages,
-    sought: sparse.csr_array,
     present: sparse.csr_array,
     n_given: np.ndarray,
-    first_row: int,
     n_tests: int,
+    task: tuple[Assemblages, sparse.csr_array, slice],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Rank the `sought` cells, and count each site's unrecorded cells, the ok and the right."""
+    """Rank a block's sought cells, and count each site's unrecorded cells, the ok and the right."""
+    visible, sought, block = task
+    sites = visible[block]
     scores = model.recommender.transform(sites)
     rows, columns = np.indices(scores.shape).reshape(2, -1)
-    answers = predict.unrecorded_answers(model, sites, rows, columns, scores.ravel(), n_given)
-    is_sought, is_present = (matrix.toarray().ravel() > 0 for matrix in (sought, present))
+    answers = predict.unrecorded_answers(
+        model, sites, rows, columns, scores.ravel(), n_given[block]
+    )
+    is_sought, is_present = (matrix[block].toarray().ravel() > 0 for matrix in (sought, present))
     # A hidden record is met in one test, and an absence in all of them.
     weights = np.where(is_present, is_sought, 1 / n_tests)
     is_ok = (answers["status"] == "ok").to_numpy()
     is_right = is_ok & (answers["recommended"].to_numpy() == is_present)
     counts = {"cells": weights, "ok": weights * is_ok, "right": weights * is_right}
-    by_site = pd.DataFrame(counts).groupby(pd.Index(rows + first_row, name="row")).sum()
+    by_site = pd.DataFrame({name: np.bincount(rows, one) for name, one in counts.items()})
 
     rows, columns = rows[is_sought], columns[is_sought]
     commonest = CommonestTaxa().fit(model.sites).transform(sites)
@@ -151,7 +143,7 @@ def _test(
         recall=recall,
         reciprocal_rank=reciprocal,
         baseline=rank_measures(commonest[rows], columns)[:, 0],
-        row=rows + first_row,
+        row=rows + block.start,
         column=columns,
     )
-    return ranked, by_site.reset_index()
+    return ranked, by_site.assign(row=by_site.index + block.start)

@@ -63,9 +63,11 @@ class DistributionModel:
     has_exact_positions: bool = False
     ignore: tuple[str, ...] = ()
 
-    def is_sure(self, scores: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+    def is_sure(
+        self, scores: np.ndarray, probability: np.ndarray, recommended: np.ndarray
+    ) -> np.ndarray:
         """Tell which unrecorded taxa are called present, or absent, surely enough to be ``ok``."""
-        probability, (low, high) = self.calibration(scores), self.sure_scores
+        low, high = self.sure_scores
         present = (scores >= high) & (probability >= self.ok_level)
         absent = (scores <= low) & (1 - probability >= self.ok_level)
         return np.where(recommended, present, absent)

@@ -11,21 +11,12 @@ import pandas as pd
 
 from paleoml.core import limits, parallel
 from paleoml.core.answers import Prediction
-from paleoml.errors import PaleomlError, listed
-from paleoml.io.occurrences.reader import (
-    UNMATCHED,
-    Occurrences,
-    read_occurrences,
-)
-from paleoml.io.values.names import suggest_spellings
 from paleoml.modelling.spatial import nearest_km
 from paleoml.studies.distribution.config import PredictOptions
 from paleoml.studies.distribution.inputs.data import (
-    LATEST_MA,
-    assemblages_of,
-    find_sites,
     find_taxa,
 )
+from paleoml.studies.distribution.inputs.new_sites import read_sites, recognise, unknown_taxa_notes
 from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.context import ContextModel
 from paleoml.studies.distribution.model import DistributionModel, best_unrecorded
@@ -76,13 +67,13 @@ def predict(model: DistributionModel, source: Path, options: PredictOptions) -> 
     table = _answers(model, sites, wanted, options.top, np.diff(given.certainty.indptr))
     table["site"] = found.sites.index.array.take(table["row"])
     table["taxon"] = pd.array(model.taxa, dtype="str").take(table["column"])
-    table = table[list(COLUMNS)]
+    rows, table = table["row"].to_numpy(), table[list(COLUMNS)]
     return Prediction(
         table,
         notes=unknown_taxa_notes(model, given, found),
         headings=HEADINGS,
         overview=partial(_overview, table),
-        evidence=partial(_evidence, table),
+        evidence=partial(_evidence, table, rows),
     )
 
 
@@ -100,94 +91,19 @@ def with_private_files(model: DistributionModel, folder: Path) -> DistributionMo
     return with_exact_positions(folder) if model.was_coarsened else model
 
 
-def read_sites(
-    model: DistributionModel, source: Path, options: PredictOptions
-) -> tuple[Occurrences, Occurrences]:
-    """Read the sites that are asked for, with their own taxa and with the model's."""
-    if options.age_unit == "auto":
-        options = options.model_copy(update={"age_unit": model.age_unit})
-    given = read_occurrences(
-        source,
-        rank=model.rank,
-        columns=model.columns | options.columns,
-        ignore=model.ignore,
-        sheet=options.sheet,
-        options=options,
-        known=model.taxa,
-    )
-    _refuse_impossible_places(given)
-    if options.site:
-        asked = np.isin(np.arange(len(given.sites)), find_sites(given, options.site, "--site"))
-        given = given.drop_sites(~asked, "the site was not asked for")
-    return given, given.align(model.taxa)
-
-
 def _overview(table: pd.DataFrame) -> Iterator[Any]:
-    from paleoml.studies.distribution.outputs.figures import missing_at_sites
+    from paleoml.studies.distribution.outputs.sheets import missing_at_sites
 
     return missing_at_sites(table)
 
 
-def _evidence(table: pd.DataFrame, row: int) -> Iterator[Any]:
-    """Give each site one sheet, at its first row."""
-    from paleoml.report.style import Exhibit
+def _evidence(table: pd.DataFrame, rows: np.ndarray, row: int) -> Iterator[Any]:
+    """Give each site one sheet, at its first answer. `rows` numbers the answers' sites."""
+    from paleoml.studies.distribution.outputs.sheets import site_sheet
 
-    sites = table["site"]
-    if row and sites.iloc[row - 1] == sites.iloc[row]:
-        return
-    own = table[sites == sites.iloc[row]]
-    recorded, others = own[own["observed"]], own[~own["observed"]]
-    best = others.nlargest(max(_EXPLAINED_PER_SITE, others["recommended"].sum()), "score")
-    if len(best):
-        columns = ["taxon", "probability", "recommended", "status", "found_with"]
-        yield Exhibit("The likeliest taxa that are not recorded here.", best[columns])
-    if len(recorded):
-        columns = ["taxon", "probability", "suspicious", "reason"]
-        yield Exhibit("The recorded taxa, each judged as if it were not.", recorded[columns])
-
-
-def _refuse_impossible_places(given: Occurrences) -> None:
-    places = given.places
-    for bad, problem in (
-        (places["lon"].abs() > 180, "the longitude is beyond 180°. Give decimal degrees."),
-        (places["lat"].abs() > 90, "the latitude is beyond 90°. Give decimal degrees."),
-        (places["min_age"] > places["max_age"], "the minimum and maximum ages are swapped."),
-        (
-            places["min_age"] < LATEST_MA,
-            "the age is negative. Give millions of years before the present.",
-        ),
-    ):
-        if bad.any():
-            raise PaleomlError(f"{given.file}, row {listed(places.index[bad])}: {problem}")
-    if given.sites.empty:
-        raise PaleomlError(f"{given.file} names no site. Fill in the column 'site'.")
-
-
-def namesakes(model: DistributionModel, found: Occurrences, sites: Assemblages) -> np.ndarray:
-    """Find each site's training site, which has its id and most of its taxa; -1 if none has."""
-    ids = pd.Series(np.arange(len(model.site_ids)), pd.Index(model.site_ids).str.casefold())
-    own = ids[~ids.index.duplicated()].reindex(found.sites.index.str.casefold(), fill_value=-1)
-    shared = sites.presence.multiply(model.sites.presence[own.to_numpy()]).sum(axis=1)
-    return np.where(2 * shared > sites.richness, own, -1)
-
-
-def recognise(model: DistributionModel, found: Occurrences) -> Assemblages:
-    """Tell training sites from new ones that merely share an id, such as a row number.
-
-    A site takes any age or position that it lacks from its namesake. It is that site only if
-    nothing differs.
-    """
-    sites = assemblages_of(found)
-    if model.has_exact_positions:
-        sites.lonlat = found.sites[["lon", "lat"]].to_numpy(copy=True)
-    own = namesakes(model, found, sites)
-    theirs = model.sites[own]
-    same = (own >= 0) & ((sites.presence != theirs.presence).sum(axis=1) == 0)
-    for ours, known in ((sites.lonlat, theirs.lonlat), (sites.ages, theirs.ages)):
-        np.copyto(ours, known, where=(own >= 0)[:, None] & np.isnan(ours))
-        same &= np.isclose(ours, known, equal_nan=True).all(axis=1)
-    sites.own = np.where(same, own, -1)
-    return sites
+    if row == 0 or rows[row - 1] != rows[row]:
+        own = table.iloc[row : np.searchsorted(rows, rows[row], "right")]
+        yield from site_sheet(own, _EXPLAINED_PER_SITE)
 
 
 def unrecorded_answers(
@@ -200,8 +116,7 @@ def unrecorded_answers(
 ) -> pd.DataFrame:
     """Answer for cells whose taxon is not recorded. `n_given` counts unknown taxa too."""
     table = _calls(model, sites, rows, columns, scores)
-    verdicts = _verdicts(table, _site_doubts(model, sites, n_given), rows)
-    return table.assign(**verdicts)
+    return _with_verdicts(table, _site_doubts(model, sites, n_given), rows)
 
 
 def _calls(
@@ -213,7 +128,7 @@ def _calls(
 ) -> pd.DataFrame:
     probability = model.calibration(scores)
     recommended = (scores >= model.threshold) & (sites.richness > 0)[rows]
-    is_sure = model.is_sure(scores, recommended)
+    is_sure = model.is_sure(scores, probability, recommended)
     likely, possible = pd.Index(_DOUBTS).get_indexer(["likely", "possible"])
     return pd.DataFrame(
         {
@@ -248,8 +163,10 @@ def _answers(
     found_with = np.full(len(table), "", dtype=object)
     found_with[explained] = model.companions(sites, rows[explained], columns[explained])
     table["found_with"] = pd.array(found_with, dtype="str")
-    table = table.assign(**_verdicts(table, _site_doubts(model, sites, n_given), rows))
+    table = _with_verdicts(table, _site_doubts(model, sites, n_given), rows)
     table["probability"] = table["probability"].mask(table["status"] == "unknown")
+    for name in ("status", "reason"):
+        table[name] = table[name].cat.categories.array.take(table[name].array.codes)
     return table
 
 
@@ -258,10 +175,11 @@ def _score_block(
 ) -> pd.DataFrame:
     some = sites[block]
     scores, observed = model.recommender.transform(some), some.presence.toarray() > 0
+    scores[:, ~wanted] = -np.inf
     kept = np.broadcast_to(wanted, scores.shape)
     if top is not None:
-        kept = kept & (observed | best_unrecorded(np.where(wanted, scores, -np.inf), some, top))
-    leading = best_unrecorded(np.where(wanted, scores, -np.inf), some, _EXPLAINED_PER_SITE)
+        kept = kept & (observed | best_unrecorded(scores, some, top))
+    leading = best_unrecorded(scores, some, _EXPLAINED_PER_SITE)
     rows, columns = np.nonzero(kept)
     return pd.DataFrame(
         {
@@ -303,8 +221,8 @@ def _is_far(training: Assemblages, sites: Assemblages) -> np.ndarray:
     return far
 
 
-def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
-    """Join each site's doubt and each cell's own into a status and a reason."""
+def _with_verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+    """Join each site's doubt and each cell's own into a categorical status and reason."""
     site_reasons, site_codes = np.unique(doubts, return_inverse=True)
     parts = (site_reasons.tolist(), list(_DOUBTS.values()), ["", _OUTSIDE])
     reasons = ["; ".join(filter(None, words)) for words in product(*parts)]
@@ -314,21 +232,6 @@ def _verdicts(table: pd.DataFrame, doubts: np.ndarray, rows: np.ndarray) -> dict
         "unknown" if _NOTHING_KNOWN in reason else "uncertain" if reason else "ok"
         for reason in reasons
     ]
-    return {
-        "status": pd.array(statuses, dtype="str").take(codes),
-        "reason": pd.array(reasons, dtype="str").take(codes),
-    }
-
-
-def unknown_taxa_notes(
-    model: DistributionModel, given: Occurrences, found: Occurrences
-) -> list[str]:
-    """Name the taxa that the model does not know, with their likely spellings."""
-    unknown = given.entries["taxon"][found.entries["reason"] == UNMATCHED].unique().tolist()
-    if not unknown:
-        return []
-    likely = suggest_spellings(unknown, model.taxa)
-    named = [
-        f"{name} (did you mean {likely[name]}?)" if name in likely else name for name in unknown
-    ]
-    return [f"These taxa are unknown to the model and were not used: {listed(named, 30)}."]
+    return table.assign(
+        status=pd.Categorical(statuses)[codes], reason=pd.Categorical(reasons)[codes]
+    )

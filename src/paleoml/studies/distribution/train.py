@@ -72,7 +72,9 @@ def train(data: Data, settings: Settings) -> Result:
     untuned = search.untuned_cell(settings, sites).parameters
     paper = WeightedFactorisation(**untuned, iterations=settings.iterations, seed=settings.seed)
     paper.fit(sites)
-    tables = _tables(model, data, leading, paper, found.sites.index[shown_sites], guessing)
+    judged = model.judge_records(sites)
+    tables = _tables(model, data, judged, paper, found.sites.index[shown_sites])
+    tables["missing_taxa"] = findings.missing_taxa(model, found, leading, guessing.beaten)
     tables["comparison"] = pd.DataFrame(
         {"method": name, "role": role, **_means(held_out)} for name, role, held_out in procedures
     )
@@ -108,7 +110,12 @@ def train(data: Data, settings: Settings) -> Result:
         tables=tables,
         shown={name: text for name, text in wording.CAPTIONS.items() if len(tables.get(name, ()))},
         notes=wording.notes(model, settings) + remarks[chosen.method],
-        drawing={"paper_model": paper, "reliability": reliability, "taxa": shown_taxa},
+        drawing={
+            "paper_model": paper,
+            "reliability": reliability,
+            "taxa": shown_taxa,
+            "suspicious": judged["suspicious"].to_numpy(),
+        },
     )
 
 
@@ -175,21 +182,16 @@ def _trials(comparison: Comparison) -> list[Trial]:
 def _tables(
     model: DistributionModel,
     data: Data,
-    leading: pd.DataFrame,
+    judged: pd.DataFrame,
     paper: WeightedFactorisation,
     shown_sites: pd.Index,
-    guessing: Guessing,
 ) -> dict[str, pd.DataFrame]:
     found, sites = data.occurrences, model.sites
     records = found.records.drop(columns=["subfamily", "family", "order"])
     records["certainty"] = records["certainty"].astype(float).round(6)
-    abundances, judged = (
-        ecology.relative_abundances(paper, found, sites),
-        model.judge_records(sites),
-    )
+    abundances = ecology.relative_abundances(paper, found, sites)
     by_outcome = records.groupby(["outcome", "reason"], observed=True)
     tables = {
-        "missing_taxa": findings.missing_taxa(model, found, leading, guessing.beaten),
         "suspicious_records": findings.suspicious_records(model, found, judged),
         "indeterminate_records": indeterminate.suggest_taxa(model, data.selected),
         "relative_abundances": abundances,

@@ -1,6 +1,7 @@
 """The distribution study's figures."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,64 +10,53 @@ from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from paleoml.bundle.plates import Drawing
 from paleoml.core.results import Result
 from paleoml.report import plots
 from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, SKY, Plate, new_figure
+from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.ecology import companionship_tree
 
 _MOST_SITES, _MOST_TAXA, _MOST_LEAVES, _MOST_MAPPED = 600, 130, 60, 1_500
-_MOST_TICKS, _MOST_RANGES, _MOST_PANELS, _BARS = 20, 50, 12, 8
+_MOST_TICKS, _MOST_RANGES = 20, 50
 
 
-def draw(result: Result) -> Iterator[Plate]:
+def draw(result: Result) -> Iterator[Drawing]:
     """Draw the ranges, the matrix, the chosen taxa, companionship, the grid and the calibration."""
-    yield from _range_chart(result)
-    yield _completed_matrix(result.model)
-    for number, column in enumerate(result.drawing["taxa"], 1):
-        yield from _taxon(result, result.model.taxa[column], number)
-    yield _tree(result)
-    yield from _grid(result)
-    yield _reliability(result.drawing["reliability"])
+    model, drawing, curves = result.model, result.drawing, result.tables.get("through_time")
+    if curves is not None:
+        taxa = result.tables["taxa"].dropna(subset="max_age_ma")
+        yield partial(_range_chart, taxa, drawing["taxa"], model.sites, drawing["suspicious"])
+    yield _matrix_drawing(model)
+    for number, column in enumerate(drawing["taxa"], 1):
+        taxon = model.taxa[column]
+        curve = None if curves is None else curves[curves["taxon"] == taxon]
+        yield partial(_taxon, taxon, number, _mapped_sites(model, column), curve)
+    columns = _commonest(model, _MOST_LEAVES)
+    linkage = companionship_tree(drawing["paper_model"], columns)
+    yield partial(_tree, linkage, [model.taxa[at] for at in columns])
+    cells = [
+        trial.parameters | {"recall": np.mean(trial.folds), "added": trial.measures["added_share"]}
+        for trial in result.trials
+        if trial.method == "wmf" and not trial.error
+    ]
+    if len(cells) > 1:
+        yield partial(_grid, pd.DataFrame(cells))
+    yield partial(_reliability, drawing["reliability"])
 
 
 def _commonest(model: DistributionModel, most: int) -> np.ndarray:
     return np.sort(np.argsort(-model.sites.occupancy, kind="stable")[:most])
 
 
-def missing_at_sites(answers: pd.DataFrame) -> Iterator[Plate]:
-    """Draw the likeliest unrecorded taxa of the first few sites of a prediction."""
-    unrecorded = answers[~answers["observed"]].dropna(subset="probability")
-    sites = unrecorded["site"].unique()[:_MOST_PANELS]
-    if not len(sites):
-        return
-    n_columns = min(len(sites), 3)
-    n_rows = -(-len(sites) // n_columns)
-    figure, panels = new_figure(
-        n_rows, n_columns, (3.2 * n_columns, 0.5 + 2.1 * n_rows), squeeze=False
-    )
-    for axes, site in zip(panels.flat, sites, strict=False):
-        best = unrecorded[unrecorded["site"] == site].nlargest(_BARS, "score")[::-1]
-        colours = np.where(best["recommended"], ORANGE, GREY)
-        axes.barh(best["taxon"].str[:30], best["probability"], color=colours)
-        axes.set(title=site[:40], xlim=(0, 1), xlabel="Probability of being recorded")
-    for axes in panels.flat[len(sites) :]:
-        axes.remove()
-    key = [Patch(color=ORANGE, label="Recommended"), Patch(color=GREY, label="Not recommended")]
-    figure.legend(handles=key, loc="outside upper center", ncols=2)
-    caption = "The likeliest unrecorded taxa at each site."
-    if len(sites) < unrecorded["site"].nunique():
-        caption += f" These are the first {len(sites)} sites: --site chooses others."
-    yield Plate("missing_taxa", caption, figure)
-
-
-def _range_chart(result: Result) -> Iterator[Plate]:
-    model, taxa = result.model, result.tables["taxa"].dropna(subset="max_age_ma")
+def _range_chart(
+    taxa: pd.DataFrame, chosen: list[int], sites: Assemblages, suspicious: np.ndarray
+) -> Plate | None:
     if taxa.empty:
-        return
-    shown = taxa.index.isin(result.drawing["taxa"]) | (
-        taxa["sites"].rank(method="first", ascending=False) <= _MOST_RANGES
-    )
+        return None
+    is_common = taxa["sites"].rank(method="first", ascending=False) <= _MOST_RANGES
+    shown = is_common | taxa.index.isin(chosen)
     some = taxa[shown].sort_values(["max_age_ma_without_suspicious", "min_age_ma"], ascending=False)
     line = pd.Series(np.arange(len(some)), some.index)
     figure, (axes, below) = new_figure(
@@ -77,19 +67,18 @@ def _range_chart(result: Result) -> Iterator[Plate]:
         (("max_age_ma", "min_age_ma"), {"color": BLUE, "lw": 4}),
     ):
         axes.hlines(line, *(some[f"{name}_without_suspicious"] for name in names), **style)
-    rows, columns = model.sites.cells
-    ages, suspicious = model.sites.ages.mean(axis=1), model.judge_records(model.sites)["suspicious"]
+    (rows, columns), ages = sites.cells, sites.ages.mean(axis=1)
     records = pd.DataFrame({"age": ages[rows], "line": line.reindex(columns).to_numpy()})
     usual, odd = records[~suspicious].drop_duplicates(), records[suspicious]
     axes.scatter(
         usual["age"], usual["line"], marker="|", s=9, lw=0.5, c="white", zorder=3, rasterized=True
     )
     axes.scatter(odd["age"], odd["line"], marker="x", s=18, lw=1, color=RED, zorder=4)
-    axes.set_yticks(line, some["taxon"].str[:40], size=8)
+    axes.set_yticks(line, plots.shortened(some["taxon"]), size=8)
     axes.set_ylim(len(some), -1)
     axes.tick_params(axis="y", length=0)
     dated = np.isfinite(ages)
-    below.hist(ages[dated], 40, weights=model.sites.richness[dated], color=GREY)
+    below.hist(ages[dated], 40, weights=sites.richness[dated], color=GREY)
     oldest, youngest = taxa["max_age_ma"].max(), taxa["min_age_ma"].min()
     margin = 0.15 * (oldest - youngest) or 0.1 * oldest or 1
     below.set(
@@ -107,20 +96,29 @@ def _range_chart(result: Result) -> Iterator[Plate]:
     )
     if len(some) < len(taxa):
         caption += f" These are the commonest {len(some)} of the {len(taxa)} dated taxa."
-    yield Plate("range_chart", caption, figure)
+    return Plate("range_chart", caption, figure)
 
 
-def _completed_matrix(model: DistributionModel) -> Plate:
+def _matrix_drawing(model: DistributionModel) -> Drawing:
     sites, columns = model.sites[model.sites.sample(_MOST_SITES, 0)], _commonest(model, _MOST_TAXA)
     recorded = sites.presence[:, columns].toarray()
     added = model.recommender.transform(sites)[:, columns] >= model.threshold
-    ages = sites.ages.mean(axis=1)
+    caption = "The records, completed with the recommended taxa."
+    if added.size < len(model.sites) * len(model.taxa):
+        caption += f" It shows {len(sites)} of the sites and the {len(columns)} commonest taxa."
+    names = [model.taxa[at] for at in columns]
+    return partial(_completed_matrix, recorded, added, sites.ages.mean(axis=1), names, caption)
+
+
+def _completed_matrix(
+    recorded: np.ndarray, added: np.ndarray, ages: np.ndarray, names: list[str], caption: str
+) -> Plate:
     dated = np.isfinite(ages).any()
     rows = np.argsort(-ages if dated else _first_axis(recorded), kind="stable")
     order = np.argsort(
         np.arange(len(rows)) @ recorded[rows] / np.maximum(recorded.sum(axis=0), 1), kind="stable"
     )
-    figure, axes = new_figure(size_in=(9, 2 + 0.085 * len(columns)))
+    figure, axes = new_figure(size_in=(9, 2 + 0.085 * len(names)))
     cells = np.where(recorded > 0, 2, added)[rows][:, order].T
     axes.imshow(
         cells,
@@ -130,7 +128,7 @@ def _completed_matrix(model: DistributionModel) -> Plate:
         aspect="auto",
         interpolation="none",
     )
-    axes.set_yticks(range(len(columns)), [model.taxa[at][:30] for at in columns[order]], size=6)
+    axes.set_yticks(range(len(names)), plots.shortened(names[at] for at in order), size=6)
     ticks = np.unique(np.linspace(0, len(rows) - 1, 9).astype(int)) if dated else np.array([], int)
     axes.set_xticks(
         ticks, [f"{age:.3g}" if np.isfinite(age) else "undated" for age in ages[rows][ticks]]
@@ -141,9 +139,6 @@ def _completed_matrix(model: DistributionModel) -> Plate:
     axes.tick_params(axis="y", length=0)
     key = [Patch(color=BLUE, label="Recorded"), Patch(color=ORANGE, label="Recommended")]
     figure.legend(handles=key, loc="outside upper center", ncols=2)
-    caption = "The records, completed with the recommended taxa."
-    if cells.size < len(model.sites) * len(model.taxa):
-        caption += f" It shows {len(rows)} of the sites and the {len(columns)} commonest taxa."
     return Plate("completed_matrix", caption, figure)
 
 
@@ -151,44 +146,41 @@ def _first_axis(recorded: np.ndarray) -> np.ndarray:
     return np.linalg.svd(recorded - recorded.mean(axis=0), full_matrices=False)[0][:, 0]
 
 
-def _taxon(result: Result, taxon: str, number: int) -> Iterator[Plate]:
-    model, curves = result.model, result.tables.get("through_time")
-    mapped = np.isfinite(model.sites.lonlat).all(axis=1).any()
-    panels = int(mapped) + (curves is not None)
+def _mapped_sites(model: DistributionModel, column: int) -> pd.DataFrame:
+    """List the positions of a taxon's records, and of some other sites with its probability."""
+    recorded = model.sites.presence[:, [column]].toarray().ravel() > 0
+    others = np.flatnonzero(~recorded)[model.sites[~recorded].sample(_MOST_MAPPED, 0)]
+    scores = model.recommender.score_cells(model.sites, others, np.full(len(others), column))
+    table = pd.DataFrame(model.sites.lonlat, columns=["lon", "lat"]).assign(recorded=recorded)
+    table["chance"] = pd.Series(model.calibration(scores), others)
+    return table.dropna(subset=["lon", "lat"])
+
+
+def _taxon(
+    taxon: str, number: int, sites: pd.DataFrame, curve: pd.DataFrame | None
+) -> Plate | None:
+    panels = (len(sites) > 0) + (curve is not None)
     if not panels:
-        return
+        return None
     figure, axes = new_figure(1, panels, size_in=(5 * panels, 3.8), squeeze=False)
     figure.suptitle(taxon)
     captions = []
-    if mapped:
-        _taxon_map(axes[0, 0], model, model.taxa.index(taxon))
+    if len(sites):
+        _taxon_map(axes[0, 0], sites)
         captions.append("its records, and its probability at the other sites, of all ages")
-    if curves is not None:
-        _time_curve(axes[0, -1], curves[curves["taxon"] == taxon])
+    if curve is not None:
+        _time_curve(axes[0, -1], curve)
         captions.append("its rise and decline, in age bins with equal numbers of sites")
-    yield Plate(f"taxon_{number}", f"{taxon}: {'; '.join(captions)}.", figure)
+    return Plate(f"taxon_{number}", f"{taxon}: {'; '.join(captions)}.", figure)
 
 
-def _taxon_map(axes: Any, model: DistributionModel, column: int) -> None:
-    recorded = model.sites.presence[:, [column]].toarray().ravel() > 0
-    others = model.sites[~recorded]
-    others = others[others.sample(_MOST_MAPPED, 0)]
-    scores = [model.recommender.transform(others[block])[:, column] for block in others.blocks()]
-    chance = model.calibration(np.concatenate([[], *scores]))
-    order = np.argsort(chance, kind="stable")
-    marks = axes.scatter(
-        *others.lonlat[order].T, c=chance[order], s=16, vmin=0, vmax=1, lw=0, rasterized=True
-    )
-    axes.scatter(
-        *model.sites.lonlat[recorded].T,
-        marker="+",
-        s=22,
-        lw=0.8,
-        color=RED,
-        label="Recorded",
-        rasterized=True,
-    )
-    latitude = np.nanmean(model.sites.lonlat[:, 1])
+def _taxon_map(axes: Any, sites: pd.DataFrame) -> None:
+    others, found = sites.dropna().sort_values("chance", kind="stable"), sites[sites["recorded"]]
+    dots = {"c": others["chance"], "s": 16, "vmin": 0, "vmax": 1, "lw": 0}
+    marks = axes.scatter(others["lon"], others["lat"], **dots, rasterized=True)
+    crosses = {"marker": "+", "s": 22, "lw": 0.8, "color": RED}
+    axes.scatter(found["lon"], found["lat"], **crosses, label="Recorded", rasterized=True)
+    latitude = sites["lat"].mean()
     axes.set_aspect(1 / max(np.cos(np.radians(latitude)), 0.2), adjustable="datalim")
     axes.set(xlabel="Longitude (°E)", ylabel="Latitude (°N)")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1))
@@ -205,10 +197,7 @@ def _time_curve(axes: Any, curve: pd.DataFrame) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=3, columnspacing=1)
 
 
-def _tree(result: Result) -> Plate:
-    columns = _commonest(result.model, _MOST_LEAVES)
-    linkage = companionship_tree(result.drawing["paper_model"], columns)
-    names = [result.model.taxa[at] for at in columns]
+def _tree(linkage: np.ndarray, names: list[str]) -> Plate:
     return Plate(
         "companionship",
         f"The {len(names)} commonest taxa. Those that join early score high at the same sites.",
@@ -216,14 +205,7 @@ def _tree(result: Result) -> Plate:
     )
 
 
-def _grid(result: Result) -> Iterator[Plate]:
-    cells = pd.DataFrame(
-        trial.parameters | {"recall": np.mean(trial.folds), "added": trial.measures["added_share"]}
-        for trial in result.trials
-        if trial.method == "wmf" and not trial.error
-    )
-    if len(cells) < 2:
-        return
+def _grid(cells: pd.DataFrame) -> Plate:
     figure, panels = new_figure(2, 1, size_in=(9, 5.5))
     labels = {"recall": "Recall at 10", "added": "Additions ÷ occurrences"}
     for axes, (measure, label) in zip(panels, labels.items(), strict=True):
@@ -246,7 +228,7 @@ def _grid(result: Result) -> Iterator[Plate]:
         "The wmf grid: recall of hidden occurrences, and the taxa that each cell would add, which "
         "the carrying-capacity rule limits. trials.csv has the paper's eleven measures."
     )
-    yield Plate("grid_wmf", caption, figure)
+    return Plate("grid_wmf", caption, figure)
 
 
 def _reliability(bins: np.ndarray) -> Plate:

@@ -65,6 +65,7 @@ def missing_taxa(
     """Rank the unrecorded taxa that were most probably there."""
     rows, columns, scores = (leading[name].to_numpy() for name in ("row", "column", "score"))
     answers = unrecorded_answers(model, model.sites, rows, columns, scores, model.sites.richness)
+    answers = answers.astype({"status": "str", "reason": "str"})
     if not beats_guessing:
         answers = answers.assign(status="uncertain", reason=NO_BETTER)
     table = pd.concat([cell_labels(found, rows, columns).assign(score=scores), answers], axis=1)
