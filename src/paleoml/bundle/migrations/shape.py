@@ -38,6 +38,7 @@ def _identifier(old: dict[str, Any]) -> Identifier:
         pooled_trust=trust,
         correlation=1.0,
         usual_remoteness=[],
+        taxa=[],
     )
 
 

@@ -73,16 +73,29 @@ def read_mesh(path: Path) -> Mesh:
     return mesh
 
 
-def write_mesh(path: Path, mesh: Mesh, colours: np.ndarray | None = None) -> None:
-    """Write a mesh in the format of its suffix. `colours` has red, green and blue bytes."""
+def write_mesh(path: Path, mesh: Mesh) -> None:
+    """Write a mesh in the format of its suffix."""
     import trimesh
 
     if len(mesh.faces):
-        trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_colors=colours, process=False).export(
-            path
-        )
+        trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).export(path)
     else:
-        trimesh.PointCloud(mesh.vertices, colors=colours).export(path)
+        trimesh.PointCloud(mesh.vertices).export(path)
+
+
+def write_coloured(path: Path, mesh: Mesh, colours: np.ndarray) -> None:
+    """Write a PLY file with red, green and blue bytes for each vertex. It imports no trimesh."""
+    header = [
+        "ply\nformat binary_little_endian 1.0",
+        f"element vertex {len(mesh.vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        f"element face {len(mesh.faces)}",
+        "property list uchar int vertex_indices\nend_header\n",
+    ]
+    vertices = np.hstack([mesh.vertices.astype("<f4", "C").view("u1"), colours.astype("u1")])
+    faces = np.insert(mesh.faces.astype("<i4", "C").view("u1"), 0, 3, axis=1)
+    path.write_bytes("\n".join(header).encode() + vertices.tobytes() + faces.tobytes())
 
 
 def _parse(content: bytes, kind: str, name: str) -> Mesh:

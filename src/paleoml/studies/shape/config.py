@@ -28,7 +28,7 @@ TOPOLOGICAL = KERNELS[:4]
 #: By kind of input: the published method, then the baselines and the other methods.
 MESH_METHODS = ("tda-mkl", "size", "best-kernel", "average", "shape-mkl")
 LANDMARK_METHODS = ("procrustes-lda", "procrustes-blend")
-_SIZED_KERNELS = ("size", "loops", "voids")
+SIZED_KERNELS = ("size", "loops", "voids")
 
 
 class Inputs(BaseInputs):
@@ -72,7 +72,7 @@ class Features(Section):
     """What is computed from meshes. Landmarks need none of it."""
 
     points: int = Field(
-        default=2500, ge=100, le=20_000, description="Evenly spaced points on each surface."
+        default=1500, ge=100, le=20_000, description="Evenly spaced points on each surface."
     )
     exact_distances: bool = Field(
         default=False, description="Compare whole diagrams, which takes many seconds a pair."
@@ -150,7 +150,7 @@ class Settings(NamingSettings):
     @property
     def allowed_kernels(self) -> list[Kernel]:
         """`kernels`, less those that see size if it is not to be used."""
-        return [name for name in self.kernels if self.use_size or name not in _SIZED_KERNELS]
+        return [name for name in self.kernels if self.use_size or name not in SIZED_KERNELS]
 
 
 class PredictOptions(BasePredictOptions):

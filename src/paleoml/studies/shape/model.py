@@ -57,6 +57,8 @@ class Identifier:
         The rules for one specimen and for an individual, and how alike its specimens' errors are.
     usual_remoteness
         For each band of preservation, that of held-out references from their own class, sorted.
+    taxa
+        The names that figures set in italics.
     """
 
     classes: list[str]
@@ -70,6 +72,7 @@ class Identifier:
     pooled_trust: Trust
     correlation: float
     usual_remoteness: list[np.ndarray]
+    taxa: list[str]
 
     @property
     def truth(self) -> np.ndarray:
@@ -96,7 +99,7 @@ class Identifier:
             assert self.space
             placements = [specimens[row].placement for row in rows]
             if not is_whole[rows[0]]:
-                placements = [self.space.without_damage(each, everyone) for each in placements]
+                placements = self.space.without_damage(placements, everyone)
             overlap = self.space.beside(placements, is_damaged=not is_whole[rows[0]])
             model = overlap.discriminant(truth, everyone)
             if not is_whole[rows[0]]:

@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context
 
 from paleoml.core import parallel
 from paleoml.errors import PaleomlError
-from paleoml.modelling.cache import remembered
+from paleoml.modelling.cache import remembered, remembered_each
 from paleoml.modelling.calibration import Calibration
-from paleoml.modelling.cells import HeldOut
+from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases, Evidence
 from paleoml.modelling.folds import Fold, holdouts, withheld_class_folds
 from paleoml.modelling.search import Nesting, Search, choose, search_in_batches
@@ -27,6 +28,7 @@ _SPECIMENS_PER_TASK = 1000
 # Inner fits are added until this many specimens have been held out.
 _ENOUGH_TO_CHOOSE = 200
 _MOST_IN_A_SET = 5
+_DAMAGED_PER_TASK = 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Choices:
     @cached_property
     def merits(self) -> np.ndarray:
         """Those of the outer folds together, which choose the cell to save."""
-        return _merits(self.search.held_out, self.problem.truth)
+        held_out, cells = self.search.held_out, range(len(self.search.cells))
+        return np.column_stack([_merits(held_out, cell, self.problem.truth) for cell in cells])
 
     def best(self, method: str, merits: np.ndarray | None = None) -> int:
         """The position of a method's best cell."""
@@ -61,7 +64,10 @@ class Choices:
     @cached_property
     def _inner_merits(self) -> list[np.ndarray]:
         inside = [self.search.inside(fold) for fold in range(len(self.search.outer))]
-        return parallel.run(partial(_merits, truth=self.problem.truth), inside)
+        work = partial(_merits_inside, inside, self.search.cells, self.problem.truth)
+        by_cell = remembered_each("Choosing", work, self.search.cells)
+        ends = np.cumsum([len(set(each.rows)) for each in inside])
+        return np.split(np.column_stack(by_cell), ends[:-1])
 
 
 def compare_methods(problem: Problem) -> Choices:
@@ -122,30 +128,33 @@ def damaged_cases(
 ) -> list[Cases]:
     """Answer each damaged reference without its individual, and again without its class."""
     truth, units = problem.truth, problem.units
-    tasks, about, times_damaged = [], [], np.zeros(len(truth), dtype=int)
-    for row, placement in damaged:
-        if not placement.preserved:
-            continue
-        times_damaged[row] += 1
-        is_other, is_rival = units != units[row], truth != truth[row]
-        trains = {-1: is_other, 0: is_rival} if (is_other & ~is_rival).any() else {0: is_rival}
-        for rank, is_trained in trains.items():
-            tasks.append((placement, np.flatnonzero(is_trained)))
-            about.append((row, rank, times_damaged[row]))
-    if not tasks:
+    records, times_damaged = [], np.zeros(len(truth), dtype=int)
+    for number, (row, placement) in enumerate(damaged):
+        if placement.preserved:
+            times_damaged[row] += 1
+            if ((units != units[row]) & (truth == truth[row])).any():
+                records.append((number, row, times_damaged[row], -1, units[row]))
+            records.append((number, row, times_damaged[row], 0, truth[row]))
+    if not records:
         return []
+    about = pd.DataFrame(records, columns=["number", "row", "damage", "withheld", "without"])
+    about = about.sort_values(["withheld", "without"], kind="stable")
+    tasks = []
+    for (rank, without), numbers in about.groupby(["withheld", "without"])["number"]:
+        train = np.flatnonzero((units if rank == -1 else truth) != without)
+        placements = [damaged[number][1] for number in numbers]
+        starts = range(0, len(placements), _DAMAGED_PER_TASK)
+        tasks += [(placements[at : at + _DAMAGED_PER_TASK], train) for at in starts]
 
     def answer_all() -> list[np.ndarray]:
         work = partial(_answer_damaged, space=space, truth=truth)
-        found = parallel.run(work, tasks, "Answering fragments")
+        found = chain.from_iterable(parallel.run(work, tasks, "Answering fragments"))
         return [np.vstack(each) for each in zip(*found, strict=True)]
 
     answers, novelty = remembered("damaged", answer_all)
-    shares = [damaged_share(placement) for placement, _ in tasks]
-    evidence, (rows, ranks, times) = (
-        Evidence.at_one_rank(answers, novelty, shares),
-        np.array(about).T,
-    )
+    shares = [damaged_share(damaged[number][1]) for number in about["number"]]
+    rows, times, ranks = about[["row", "damage", "withheld"]].to_numpy().T
+    evidence = Evidence.at_one_rank(answers, novelty, shares)
     return [Cases.of(evidence, truth[rows], rows, units[rows], withheld=ranks, damage=times)]
 
 
@@ -160,27 +169,34 @@ def _whole_novelty(
 
 @config_context(assume_finite=True, skip_parameter_validation=True)
 def _answer_damaged(
-    task: tuple[Placement, np.ndarray], space: Morphospace, truth: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    placement, train = task
-    overlap = space.beside([space.without_damage(placement, train)], is_damaged=True)
-    model = overlap.discriminant(truth, train)
-    found = probabilities(model, overlap.specimens, truth.max() + 1)
-    return found, overlap.novelty(model, truth, train, overlap.specimens, found.argmax(axis=1))
+    task: tuple[list[Placement], np.ndarray], space: Morphospace, truth: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The probabilities and the signs of novelty, for specimens that share their references."""
+    (placements, train), outcomes = task, []
+    for placement in space.without_damage(placements, train):
+        overlap = space.beside([placement], is_damaged=True)
+        model = overlap.discriminant(truth, train)
+        found = probabilities(model, overlap.specimens, truth.max() + 1)
+        named = found.argmax(axis=1)
+        outcomes.append((found, overlap.novelty(model, truth, train, overlap.specimens, named)))
+    return outcomes
 
 
-def _merits(held_out: HeldOut, truth: np.ndarray) -> np.ndarray:
+def _merits_inside(
+    inside: list[HeldOut], cells: list[Cell], truth: np.ndarray, cell: Cell
+) -> np.ndarray:
+    return np.concatenate([_merits(each, cells.index(cell), truth) for each in inside])
+
+
+def _merits(held_out: HeldOut, cell: int, truth: np.ndarray) -> np.ndarray:
     """The calibrated log probability of the truth, which ranks cells more steadily than accuracy.
 
     It has a row for each specimen, as a specimen's repeats are no further evidence.
     """
-    tested, cases = truth[held_out.rows], np.arange(len(held_out.rows))
-    by_cell = [
-        np.log(Calibration().fit(answers, tested).calibrate(answers)[cases, tested])
-        for answers in held_out.answers.swapaxes(0, 1)
-    ]
-    _, specimen, counts = np.unique(held_out.rows, return_inverse=True, return_counts=True)
-    return np.column_stack([np.bincount(specimen, each) / counts for each in by_cell])
+    rows, answers = held_out.rows, held_out.answers[:, cell]
+    calibrated = Calibration().fit(answers, truth[rows]).calibrate(answers)
+    _, specimen, counts = np.unique(rows, return_inverse=True, return_counts=True)
+    return np.bincount(specimen, np.log(calibrated[np.arange(len(rows)), truth[rows]])) / counts
 
 
 def _pairs(splits: list[Fold], test_share: float) -> list[tuple[int, int]]:

@@ -9,15 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
 
-from paleoml.core import parallel
 from paleoml.core.results import Result, Writer, fold_digest, fold_table
-from paleoml.modelling.cache import remembered
-from paleoml.modelling.cells import Cell
+from paleoml.modelling.cache import remembered, remembered_each
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.promise import measure_promise
 from paleoml.modelling.status import Trust
-from paleoml.studies.shape import examining
-from paleoml.studies.shape.config import TOPOLOGICAL, Settings
+from paleoml.report.italics import italic_names
+from paleoml.studies.shape import examining, paper
+from paleoml.studies.shape.config import SIZED_KERNELS, TOPOLOGICAL, Settings
 from paleoml.studies.shape.features import Comparison
 from paleoml.studies.shape.inputs.data import Collection
 from paleoml.studies.shape.inputs.duplicates import copy_sets, landmark_fingerprint
@@ -31,7 +30,6 @@ from paleoml.studies.shape.outputs import places, scoring, wording
 from paleoml.studies.shape.problems import LandmarkProblem, ScanProblem
 from paleoml.studies.shape.search import Choices, compare_methods, damaged_cases, whole_cases
 
-POSTERIOR_DRAWS = 2000
 _DAMAGED_COPIES = 400
 _MISFIT_MARGIN = 1.1
 # With fewer individuals, half of the simulated breaks are too few to set a threshold by.
@@ -91,6 +89,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         pooled_trust=pooled_trust,
         correlation=correlation,
         usual_remoteness=_usual_remoteness(cases, BAND_EDGES),
+        taxa=italic_names(classes, data.inputs.label),
     )
 
     tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
@@ -103,6 +102,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
     notes = wording.notes(choices, model, fitted.overall, has_groups=bool(data.group))
     return Result(
         model=model,
+        taxa=model.taxa,
         method=search.cells[saved].method,
         parameters=search.cells[saved].parameters,
         metric="accuracy",
@@ -137,21 +137,19 @@ def _fit_scans(
     marked = places.choose_marked(settings.marked, names, truth, overall)
     problem = ScanProblem(truth, copy_sets(fingerprints, data.units), data.ids, settings, distances)
     choices = compare_methods(problem)
-    classifier, tda_mkl = (
-        _fit_to_all(problem, choices.search.cells[choices.best(method)])
-        for method in (settings.method, "tda-mkl")
-    )
+    saved, published = (choices.search.cells[choices.best(m)] for m in (settings.method, "tda-mkl"))
+    fit = partial(problem.model(saved).fit, distances, truth)
+    classifier = remembered(("final", saved.key), fit)
+    found = paper.findings(problem, published, data, comparison.specimens, marked)
+    weights = scoring.weight_table(_weights_by_split(problem, choices), classifier.weights_)
 
     references = [each.signature for each in comparison.specimens]
     if not classifier.weights_[: len(TOPOLOGICAL)].any():
         references = [replace(signature, diagrams=[]) for signature in references]
     fragments, space = comparison.fragments, comparison.space
-    if not {"size", "loops", "voids"} & set(settings.allowed_kernels):
+    if not set(SIZED_KERNELS) & set(settings.allowed_kernels):
         space = replace(space, log_sizes=np.full(len(truth), np.nan))
     limit = _MISFIT_MARGIN * np.quantile(fragments.misfits, 0.99) if len(fragments.rows) else np.inf
-    draws = tda_mkl.sample_weights(distances, truth, POSTERIOR_DRAWS)
-    posterior = pd.DataFrame(draws, columns=TOPOLOGICAL)
-    found = places.place_table(names, comparison.specimens)
     broken = zip(fragments.rows.tolist(), fragments.placements, strict=True)
     return _Fitted(
         choices=choices,
@@ -163,33 +161,10 @@ def _fit_scans(
         sizes=np.array([each.size for each in references]),
         overall=overall,
         damaged=[(row, placement) for row, placement in broken if placement.preserved < WHOLE],
-        tables={
-            "kernel_weights": scoring.weight_table(
-                _weights_by_split(problem, choices), classifier.weights_
-            ),
-            "weight_posterior": scoring.posterior_table(posterior),
-            "places": found,
-        },
-        files={
-            f"marked/{name.removesuffix('.ply')}.ply": partial(
-                places.write_marked, data.files[name], found[found["file"] == name]
-            )
-            for name in marked
-        },
-        drawing={
-            "distances": distances,
-            "tda_mkl": tda_mkl,
-            "posterior": posterior,
-            "marked": {
-                name: (data.files[name], comparison.specimens[names.index(name)]) for name in marked
-            },
-        },
+        tables={"kernel_weights": weights} | found.tables,
+        files=found.files,
+        drawing=found.drawing,
     )
-
-
-def _fit_to_all(problem: ScanProblem, cell: Cell) -> Any:
-    fit = partial(problem.model(cell).fit, problem.distances, problem.truth)
-    return remembered(("final", cell.key), fit)
 
 
 def _weights_by_split(problem: ScanProblem, choices: Choices) -> np.ndarray:
@@ -197,8 +172,7 @@ def _weights_by_split(problem: ScanProblem, choices: Choices) -> np.ndarray:
     search = choices.search
     chosen = [search.cells[at] for at in choices.by_split(problem.settings.method)]
     tasks = list(zip(chosen, search.nesting.outer, strict=True))
-    work = partial(parallel.run, problem.weights, tasks)
-    return np.array(remembered(("weights", [cell.key for cell in chosen]), work))
+    return np.array(remembered_each("Weighing kernels", problem.weights, tasks))
 
 
 def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _Fitted:

@@ -84,26 +84,31 @@ class Morphospace:
         references, own, strains = np.split(rows, [len(self.shapes), len(shapes)])
         return Overlap(references, own, strains if is_damaged else None, kept)
 
-    def without_damage(self, specimen: Placement, train: np.ndarray) -> Placement:
-        """Leave out the spots of a scan that no blend of the references `train` explains.
+    def without_damage(self, specimens: Sequence[Placement], train: np.ndarray) -> list[Placement]:
+        """Leave out the spots of scans that no blend of the references `train` explains.
 
         They are the edges of breaks, worn facets and matrix. Landmarks are left as they are.
         """
         if not self.strain_effects.size:
-            return specimen
+            return list(specimens)
         shapes = self.shapes[train[:: 1 + len(train) // _MOST_REFERENCES]]
         count = min(_MOST_COMPONENTS, len(shapes) // 3)
         components = shapes.T @ np.linalg.eigh(shapes @ shapes.T)[1][:, ::-1][:, :count]
         basis = np.linalg.qr(np.hstack([components, self.pose_effects, self.strain_effects]))[0]
         usual = (shapes - shapes @ basis @ basis.T).std(axis=0) + _MEASURING_ERROR
-        kept = is_present = ~np.isnan(specimen.shape)
-        for _ in range(3):
-            blend = basis @ np.linalg.lstsq(basis[kept], specimen.shape[kept], rcond=1e-3)[0]
-            misfits = np.abs(np.nan_to_num(specimen.shape) - blend) / usual
-            # A scan that is unusual all over is judged by its own spread, and so stays unusual.
-            spread = max(1.0, 1.48 * float(np.median(misfits[is_present])))
-            kept = is_present & (misfits < _OUTLYING * spread)
-        return replace(specimen, shape=np.where(kept, specimen.shape, np.nan))
+        return [replace(each, shape=_explained(each.shape, basis, usual)) for each in specimens]
+
+
+def _explained(shape: np.ndarray, basis: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    kept = is_present = ~np.isnan(shape)
+    for _ in range(3):
+        own = basis[kept]
+        blend = basis @ np.linalg.lstsq(own.T @ own, shape[kept] @ own, rcond=1e-6)[0]
+        misfits = np.abs(np.nan_to_num(shape) - blend) / usual
+        # A scan that is unusual all over is judged by its own spread, and so stays unusual.
+        spread = max(1.0, 1.48 * float(np.median(misfits[is_present])))
+        kept = is_present & (misfits < _OUTLYING * spread)
+    return np.where(kept, shape, np.nan)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,7 @@ def find_topology(surface: Surface, features: Features) -> list[Persistence]:
 def sign(surface: Surface, topology: Sequence[Persistence], features: Features) -> Signature:
     """Describe a surface in ways that do not depend on its pose, its side or its meshing."""
     points = surface.draw(DESCRIPTOR_DRAWS) @ surface.axes / surface.size
-    # Q5 skips a check of rounding error that takes a third of the time.
-    hull = ConvexHull(points, qhull_options="Q5")
+    hull = ConvexHull(points)
     shell = Surface.from_corners(points[hull.simplices])
     spreads = surface.spreads / surface.size
     on_shells = harmonics.shell_harmonics(points)

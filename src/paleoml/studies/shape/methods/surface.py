@@ -1,6 +1,7 @@
 """Turn a scan into points that depend on the bone's surface and on nothing else."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -47,11 +48,13 @@ class Surface:
         """Measure triangles, given as an array of shape (n_triangles, 3, 3)."""
         areas = _areas(corners)
         shares = areas / areas.sum()
-        centroid = shares @ corners.sum(axis=1) / 3
-        corners = corners - centroid
+        centroid = (shares @ corners.reshape(-1, 9)).reshape(3, 3).mean(axis=0)
+        corners = (corners.reshape(-1, 9) - np.tile(centroid, 3)).reshape(-1, 3, 3)
         # The second moment of a triangle is (aa' + bb' + cc' + ss') / 12, with s = a + b + c.
-        terms = (*corners.transpose(1, 0, 2), corners.sum(axis=1))
-        variances, axes = np.linalg.eigh(sum((term.T * shares) @ term for term in terms) / 12)
+        flat = corners.reshape(-1, 9)
+        products = ((flat * shares[:, None]).T @ flat).reshape(3, 3, 3, 3)
+        moment = (np.einsum("cxcy->xy", products) + products.sum(axis=(0, 2))) / 12
+        variances, axes = np.linalg.eigh(moment)
         return cls(corners, areas, centroid, axes[:, ::-1], np.sqrt(variances[::-1].clip(0)))
 
     @property
@@ -65,14 +68,18 @@ class Surface:
         Triangles and corners are first put in order of distance from the centroid, so
         the same points are drawn however the scan is turned, mirrored or numbered.
         """
-        reach = np.einsum("tcx,tcx->tc", self.corners, self.corners)
-        order = np.argsort(reach.sum(axis=1))
-        running_area = np.cumsum(self.areas[order])
+        reach, order, running_area = self._ranking
         random = np.random.default_rng(0)
         strata = (np.arange(count) + random.random(count)) / count
         chosen = order[np.searchsorted(running_area, strata * running_area[-1])]
         corners = self.corners[chosen[:, None], np.argsort(reach[chosen], axis=1)]
         return np.einsum("pc,pcx->px", random.dirichlet(np.ones(3), count), corners)
+
+    @cached_property
+    def _ranking(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        reach = np.einsum("tcx,tcx->tc", self.corners, self.corners)
+        order = np.argsort(reach @ np.ones(3))
+        return reach, order, np.cumsum(self.areas[order])
 
     def even_sample(self, count: int) -> np.ndarray:
         """Choose evenly spaced points, by farthest-point sampling of a denser draw."""
@@ -91,10 +98,10 @@ class Surface:
         piece = connected_components(graph, directed=False)[1]
         counts = np.bincount(piece)
         bone = probes[counts[piece] >= min(DEBRIS_SHARE * _DEBRIS_PROBES, counts.max())]
-        # A loose search is quick, and settles all but a few triangles.
-        tree, middles = KDTree(bone), self.corners.mean(axis=1)
-        is_far = tree.query(middles, eps=10)[0] > 5 * spacing
-        is_far[is_far] = tree.query(middles[is_far])[0] > 5 * spacing
+        # Sharing a cube with a probe settles all but a few triangles, and needs no search.
+        middles, reach = np.einsum("tcx->tx", self.corners) / 3, 5 * spacing
+        is_far = ~np.isin(_cubes(middles, reach / 3**0.5), _cubes(bone, reach / 3**0.5))
+        is_far[is_far] = KDTree(bone).query(middles[is_far])[0] > reach
         if not is_far.any():
             return self
         return Surface.from_corners(self.corners[~is_far] + self.centroid)
@@ -113,7 +120,7 @@ def read_surface(path: Path) -> Surface:
 
 def _triangles(mesh: Mesh, name: str) -> np.ndarray:
     if len(mesh.faces):
-        return mesh.vertices[mesh.faces]
+        return mesh.vertices.take(mesh.faces, axis=0)
     cloud = np.unique(mesh.vertices, axis=0)
     if len(cloud) < FEWEST_CLOUD_POINTS:
         raise PaleomlError(
@@ -124,8 +131,15 @@ def _triangles(mesh: Mesh, name: str) -> np.ndarray:
 
 
 def _areas(corners: np.ndarray) -> np.ndarray:
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    return np.linalg.norm(normals, axis=1) / 2
+    first, second, third = np.ascontiguousarray(corners.transpose(1, 2, 0))
+    (x, y, z), (a, b, c) = second - first, third - first
+    return np.sqrt((y * c - z * b) ** 2 + (z * a - x * c) ** 2 + (x * b - y * a) ** 2) / 2
+
+
+def _cubes(points: np.ndarray, side: float) -> np.ndarray:
+    """A number for the cube of a grid that each point lies in."""
+    x, y, z = np.floor(points.T / side).clip(-(2**19), 2**19).astype(np.int64)
+    return (x * 2**21 + y) * 2**21 + z
 
 
 def tangent_patches(cloud: np.ndarray) -> np.ndarray:

@@ -2,150 +2,130 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from scipy.stats import gaussian_kde
+from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics.pairwise import euclidean_distances
 
-from paleoml.core.results import Result
+from paleoml.bundle.plates import Drawing
+from paleoml.core.results import Result, Score
 from paleoml.modelling.ordination import principal_coordinates
 from paleoml.report import plots
-from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, italicise, new_figure
+from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, new_figure
 from paleoml.studies.shape.config import TOPOLOGICAL
 from paleoml.studies.shape.examining import LandmarkExaminer
-from paleoml.studies.shape.methods.kernels import similarities
+from paleoml.studies.shape.methods.kernels import block, similarities
 from paleoml.studies.shape.outputs.deformations import draw_deformation
 from paleoml.studies.shape.outputs.portraits import portraits
 
 _MOST_CLASSES = 20
 _MOST_DRAWN = 6
+_MOST_IN_A_KERNEL = 300
+_LONGEST_NAME = 26
 _EXAGGERATION = 2
 _KINDS = {"loop": "loops (red)", "void": "voids (blue, dashed)"}
 
 
-def draw(result: Result) -> Iterator[Plate]:
+def draw(result: Result) -> Iterator[Drawing]:
     """The scores, the kernels and their weights, and the shapes themselves."""
-    model, drawing, tables = result.model, result.drawing, result.tables
-    yield Plate(
-        "accuracy",
-        "Accuracy over the splits, by method and by class. Boxes span the middle half of the "
-        "splits; the line is the median and the diamond the mean.",
-        _accuracy(result),
-    )
-    counts = tables["confusion"].set_index(["class", "prediction"])["count"].unstack(fill_value=0)
-    yield Plate(
-        "confusion",
-        "What held-out specimens were taken for, summed over the splits.",
-        plots.confusion_matrix(counts.reindex(columns=model.classes, fill_value=0)),
-    )
-    has_landmarks = isinstance(model.examiner, LandmarkExaminer)
-    distances, by = drawing["overall"], "overall form"
-    if has_landmarks:
+    model, tables = result.model, result.tables
+    yield partial(_accuracy, result.scores, tables["accuracy_by_split"], model.labels)
+    yield partial(_confusion, tables["confusion"], model.classes)
+    if isinstance(model.examiner, LandmarkExaminer):
         shapes = model.space.shapes / np.sqrt(model.space.shapes.shape[1])
-        distances, by = euclidean_distances(shapes), "Procrustes distance"
-    yield Plate(
-        "ordination",
-        f"The specimens by {by} (principal coordinates). The labels played no part.",
-        plots.ordination(principal_coordinates(distances), model.labels),
-    )
-    if has_landmarks:
-        yield Plate(
-            "mean_shapes",
-            "The mean shape of each of the larger classes (dots), with lines from the mean of all "
-            "specimens and a grid that bends with the difference. Differences are drawn "
-            f"{_EXAGGERATION} times their size.",
-            _mean_shapes(model),
-        )
-    else:
-        yield from _scan_plates(result)
+        yield partial(_ordination, euclidean_distances(shapes), model.labels, "Procrustes distance")
+        yield partial(_mean_shapes, model.examiner.alignment.consensus_, shapes, model.labels)
+        return
+    yield partial(_ordination, result.drawing["overall"], model.labels, "overall form")
+    yield partial(_kernels, *_kernel_images(result))
+    yield partial(_weights, result.drawing["posterior"], tables["kernel_weights"])
+    diagrams, bones, places = {}, {}, tables["places"]
+    for name, (path, specimen) in list(result.drawing["marked"].items())[:_MOST_DRAWN]:
+        [label] = plots.shortened([model.labels[model.names.index(name)]], _LONGEST_NAME)
+        title = f"{label}\n{name[-30:]}"
+        diagrams[title], bones[title] = specimen.diagrams, (path, places[places["file"] == name])
+    yield partial(_places, bones)
+    yield partial(_diagrams, diagrams)
 
 
-def _scan_plates(result: Result) -> Iterator[Plate]:
-    model, drawing, tables = result.model, result.drawing, result.tables
-    yield Plate(
-        "kernels",
-        "Similarity between specimens, sorted by class: the four topological kernels, their "
-        "learned combination, and the saved model's. Bright blocks on the diagonal are classes "
-        "that hold together.",
-        _kernels(result),
-    )
-    yield Plate(
-        "weights",
-        "Left: the posterior of the published method's kernel weights; it stays near the prior "
-        "when any mixture separates the training specimens. Right: the saved model's weights, "
-        "with their mean and standard deviation over the splits.",
-        _weights(drawing["posterior"], tables["kernel_weights"]),
-    )
-    marked = dict(list(drawing["marked"].items())[:_MOST_DRAWN])
-    titles = {
-        name: f"{_short(model.labels[model.names.index(name)])}\n{name[-30:]}" for name in marked
-    }
-    yield Plate(
-        "diagrams",
-        "Persistence diagrams, in the scans' own unit. The further a point is above the diagonal, "
-        "the more marked the loop or void; those near it come from the spacing of the points.",
-        _diagrams({titles[name]: specimen.diagrams for name, (_, specimen) in marked.items()}),
-    )
-    places = tables["places"]
-    kinds = set(places["kind"][places["file"].isin(marked)])
+def _confusion(confusion: pd.DataFrame, classes: list[str]) -> Plate:
+    counts = confusion.set_index(["class", "prediction"])["count"].unstack(fill_value=0)
+    figure = plots.confusion_matrix(counts.reindex(columns=classes, fill_value=0))
+    caption = "What held-out specimens were taken for, summed over the splits."
+    return Plate("confusion", caption, figure)
+
+
+def _ordination(distances: np.ndarray, labels: list[str], by: str) -> Plate:
+    caption = f"The specimens by {by} (principal coordinates). The labels played no part."
+    return Plate("ordination", caption, plots.ordination(principal_coordinates(distances), labels))
+
+
+def _places(bones: dict[str, tuple[Path, pd.DataFrame]]) -> Plate:
+    kinds = {kind for _, places in bones.values() for kind in places["kind"]}
     shown = " and ".join(text for kind, text in _KINDS.items() if kind in kinds)
     caption = (
         f"Where the most persistent {shown} lie, from two sides. Circles show each feature as it "
         "closes, even inside the bone. The coloured meshes are in the bundle's marked folder."
     )
     bare = "Specimens from two sides. They have no loop or void wider than the points' spacing."
-    yield Plate(
-        "places",
-        caption if kinds else bare,
-        portraits(
-            {titles[n]: (path, places[places["file"] == n]) for n, (path, _) in marked.items()}
-        ),
-    )
+    return Plate("places", caption if kinds else bare, portraits(bones))
 
 
-def _accuracy(result: Result) -> Figure:
-    saved, published = (score.method for score in result.scores[:2])
-    by_split = result.tables["accuracy_by_split"]
-    common = pd.Series(result.model.labels).value_counts().index
+def _accuracy(scores: list[Score], by_split: pd.DataFrame, labels: list[str]) -> Plate:
+    saved, published = (score.method for score in scores[:2])
+    common = pd.Series(labels).value_counts().index
     classes = sorted(common[common.isin(by_split["class"])][:_MOST_CLASSES])
-    height = 1.2 + 0.4 * max(len(classes), len(result.scores))
+    height = 1.2 + 0.4 * max(len(classes), len(scores))
     figure, (left, right) = new_figure(1, 2, (9, height), sharex=True)
     colours = {"saved": BLUE, "published": ORANGE}
-    for row, score in enumerate(result.scores):
+    for row, score in enumerate(scores):
         _boxes(left, [score.folds], [row], colours.get(score.role, GREY), 0.6)
-    names = [f"{score.method} ({score.role})" for score in result.scores]
-    left.set_yticks(range(len(names)), names)
+    left.set_yticks(range(len(scores)), [f"{score.method} ({score.role})" for score in scores])
     accuracies = by_split.groupby(["method", "class"])["accuracy"]
     for method, colour, shift in ((saved, BLUE, -0.18), (published, ORANGE, 0.18)):
         values = [accuracies.get_group((method, name)) for name in classes]
         _boxes(right, values, np.arange(len(classes)) + shift, colour, 0.3)
-    right.set_yticks(range(len(classes)), [_short(name) for name in classes])
-    italicise(right.get_yticklabels())
+    right.set_yticks(range(len(classes)), plots.shortened(classes, _LONGEST_NAME))
     for axes, title in ((left, "All classes"), (right, "By class, in the same colours")):
         axes.set(title=title, xlabel="Accuracy (share of held-out specimens)", xlim=(-0.03, 1.03))
         axes.invert_yaxis()
-    return figure
-
-
-def _mean_shapes(model: Any) -> Figure:
-    consensus, labels = model.examiner.alignment.consensus_, np.array(model.labels)
-    classes = sorted(pd.Series(labels).value_counts().index[:9])
-    columns = 2 if len(classes) in (2, 4) else 3
-    rows = math.ceil(len(classes) / columns)
-    figure, grid = new_figure(
-        rows, columns, (9, 2.3 * rows + 0.4), squeeze=False, sharex=True, sharey=True
+    caption = (
+        "Accuracy over the splits, by method and by class. Boxes span the middle half of the "
+        "splits; the line is the median and the diamond the mean."
     )
-    for axes, name in zip(grid.ravel(), classes, strict=False):
-        mean = model.space.shapes[labels == name].mean(axis=0) / np.sqrt(consensus.size)
-        draw_deformation(axes, consensus, consensus + _EXAGGERATION * mean.reshape(consensus.shape))
-        italicise([axes.set_title(_short(name))])
-    for axes in grid.ravel()[len(classes) :]:
-        axes.set_visible(False)
+    return Plate("accuracy", caption, figure)
+
+
+def _mean_shapes(consensus: np.ndarray, shapes: np.ndarray, labels: list[str]) -> Plate:
+    classes = sorted(pd.Series(labels).value_counts().index[:9])
+    figure, panels = _panels(plots.shortened(classes, _LONGEST_NAME), (3, 2.3))
+    for axes, name in zip(panels, classes, strict=True):
+        mean = shapes[np.array(labels) == name].mean(axis=0).reshape(consensus.shape)
+        draw_deformation(axes, consensus, consensus + _EXAGGERATION * mean)
     figure.supxlabel("Along the longest axis (centroid sizes)", size=9)
-    return figure
+    caption = (
+        "The mean shape of each of the larger classes (dots), with grey grids that bend with its "
+        "difference from the mean of all specimens (red lines). Differences are drawn "
+        f"{_EXAGGERATION} times their size."
+    )
+    return Plate("mean_shapes", caption, figure)
+
+
+def _panels(titles: list[str], each_in: tuple[float, float]) -> tuple[Any, list[Any]]:
+    """A figure with a panel for each title, two or three to a row, all on one scale."""
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    rows = math.ceil(len(titles) / columns)
+    size_in = (each_in[0] * max(columns, 2.5), each_in[1] * rows + 0.4)
+    figure, grid = new_figure(rows, columns, size_in, squeeze=False, sharex=True, sharey=True)
+    for axes, title in zip(grid.ravel(), titles, strict=False):
+        axes.set_title(title)
+    for axes in grid.ravel()[len(titles) :]:
+        axes.set_visible(False)
+    return figure, list(grid.ravel()[: len(titles)])
 
 
 def _boxes(axes: Any, values: list, positions: Any, colour: str, width: float) -> None:
@@ -166,40 +146,48 @@ def _boxes(axes: Any, values: list, positions: Any, colour: str, width: float) -
     )
 
 
-def _kernels(result: Result) -> Figure:
-    distances, tda_mkl = result.drawing["distances"], result.drawing["tda_mkl"]
+def _kernel_images(result: Result) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The kernels by title, among specimens that are sorted by class, and those classes."""
+    labels, tda_mkl = np.array(result.model.labels), result.drawing["tda_mkl"]
+    order = np.argsort(labels, kind="stable")[:: math.ceil(len(labels) / _MOST_IN_A_KERNEL)]
+    distances = block(result.drawing["distances"], order, order)
     single = similarities(distances[: len(TOPOLOGICAL)], tda_mkl.widths_[: len(TOPOLOGICAL)])
     kernels = dict(zip(map(_plain, TOPOLOGICAL), single, strict=True))
     kernels["Learned (tda-mkl)"] = tda_mkl.kernel(distances)
     kernels[f"Saved ({result.method})"] = result.model.examiner.classifier.kernel(distances)
-    order = np.argsort(result.model.labels, kind="stable")
-    classes, sizes = np.unique(result.model.labels, return_counts=True)
-    named = sizes >= len(order) / 16
-    middles, names = (
-        (np.cumsum(sizes) - sizes / 2 - 0.5)[named],
-        [_short(n) for n in classes[named]],
-    )
+    return kernels, labels[order]
+
+
+def _kernels(kernels: dict[str, np.ndarray], labels: np.ndarray) -> Plate:
+    classes, sizes = np.unique(labels, return_counts=True)
+    named = sizes >= len(labels) / 16
+    middles = (np.cumsum(sizes) - sizes / 2 - 0.5)[named]
+    names = plots.shortened(classes[named], _LONGEST_NAME)
     figure, grid = new_figure(2, 3, (9, 6.2), sharex=True, sharey=True)
     for axes, (title, kernel) in zip(grid.T.ravel(), kernels.items(), strict=True):
-        image = axes.imshow(kernel[np.ix_(order, order)], vmin=0, vmax=1, interpolation="nearest")
+        image = axes.imshow(kernel, vmin=0, vmax=1, interpolation="nearest")
         axes.set_title(title)
         axes.tick_params(axis="x", rotation=90)
     grid[0, 0].set_yticks(middles, names)
     grid[0, 0].set_xticks(middles, names)
-    for axes in grid.ravel():
-        italicise([*axes.get_xticklabels(), *axes.get_yticklabels()])
     figure.colorbar(image, ax=grid, label="Similarity (0 to 1)", shrink=0.6)
-    return figure
+    caption = (
+        f"Similarity between {len(labels)} specimens, sorted by class: the four topological "
+        "kernels, their learned combination, and the saved model's. Bright blocks on the diagonal "
+        "are classes that hold together."
+    )
+    return Plate("kernels", caption, figure)
 
 
-def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Figure:
+def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Plate:
     figure, (left, right) = new_figure(1, 2, (9, 3.6))
-    shares = np.linspace(0, 1, 400)
+    shares = np.linspace(0, 1, 200)
     for (name, draws), dashes in zip(posterior.items(), ("-", "--", "-.", ":"), strict=True):
-        # Reflecting the density keeps its mass between zero and one.
-        density = gaussian_kde(draws)
-        mirrored = density(shares) + density(-shares) + density(2 - shares)
-        left.plot(shares, mirrored, dashes, label=_plain(str(name)))
+        # Scott's bandwidth. The filter reflects at the ends, so no mass leaves the range.
+        bandwidth = draws.std() * len(draws) ** -0.2 * len(shares)
+        counts = np.histogram(draws, len(shares), (0, 1), density=True)[0]
+        density = gaussian_filter1d(counts, max(bandwidth, 0.5))
+        left.plot(shares, density, dashes, label=_plain(str(name)))
     left.fill_between(shares, 3 * (1 - shares) ** 2, color=GREY, alpha=0.2, lw=0, label="Prior")
     left.set(xlabel="Weight (the four sum to 1)", ylabel="Posterior density", title="tda-mkl")
     left.legend()
@@ -210,32 +198,30 @@ def _weights(posterior: pd.DataFrame, weights: pd.DataFrame) -> Figure:
     right.set(xlabel="Weight (all sum to 1)", xlim=(0, 1.02), title="Saved model")
     right.invert_yaxis()
     right.legend()
-    return figure
-
-
-def _diagrams(diagrams: dict[str, dict[str, np.ndarray]]) -> Figure:
-    columns = 2 if len(diagrams) in (2, 4) else min(len(diagrams), 3)
-    rows = math.ceil(len(diagrams) / columns)
-    figure, grid = new_figure(
-        rows, columns, (3.2 * columns, 3 * rows + 0.3), sharex=True, sharey=True, squeeze=False
+    caption = (
+        "Left: the posterior of the published method's kernel weights; it stays near the prior "
+        "when any mixture separates the training specimens. Right: the saved model's weights, "
+        "with their mean and standard deviation over the splits."
     )
-    for axes, (title, kinds) in zip(grid.ravel(), diagrams.items(), strict=False):
+    return Plate("weights", caption, figure)
+
+
+def _diagrams(diagrams: dict[str, dict[str, np.ndarray]]) -> Plate:
+    figure, panels = _panels(list(diagrams), (3, 3))
+    for axes, kinds in zip(panels, diagrams.values(), strict=True):
         axes.axline((0, 0), slope=1, color=GREY, lw=0.6)
         for (kind, points), colour, marker in zip(kinds.items(), (RED, BLUE), "o^", strict=True):
             look = {"c": colour, "marker": marker, "s": 14, "lw": 0, "rasterized": True}
             axes.scatter(*points.T, label=f"{kind}s".capitalize(), **look)
-        axes.set_title(title)
-    for axes in grid.ravel()[len(diagrams) :]:
-        axes.set_visible(False)
-    grid[0, 0].legend(loc="lower right")
+    panels[0].legend(loc="lower right")
     figure.supxlabel("Birth radius (scan units)", size=9)
     figure.supylabel("Death radius (scan units)", size=9)
-    return figure
+    caption = (
+        "Persistence diagrams, in the scans' own unit. The further a point is above the diagonal, "
+        "the more marked the loop or void; those near it come from the spacing of the points."
+    )
+    return Plate("diagrams", caption, figure)
 
 
 def _plain(kernel: str) -> str:
     return kernel.replace("_", ", ").capitalize()
-
-
-def _short(label: str) -> str:
-    return label if len(label) <= 26 else f"{label[:25]}…"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.errors import PaleomlError, listed
-from paleoml.io.shapes.meshes import read_mesh, write_mesh
+from paleoml.io.shapes.meshes import read_mesh, write_coloured
 from paleoml.studies.shape.features import Specimen
 from paleoml.studies.shape.inputs.labels import match_files
 
@@ -67,4 +67,4 @@ def paint(points: np.ndarray, places: pd.DataFrame) -> np.ndarray:
 def write_marked(source: Path, places: pd.DataFrame, target: Path) -> None:
     """Write a copy of a mesh with its places coloured."""
     mesh = read_mesh(source)
-    write_mesh(target, mesh, paint(mesh.vertices, places))
+    write_coloured(target, mesh, paint(mesh.vertices, places))

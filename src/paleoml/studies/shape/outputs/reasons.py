@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from paleoml.core.ownership import replacing_own, require_own
 from paleoml.errors import PaleomlError
-from paleoml.io.shapes.meshes import read_mesh, write_mesh
+from paleoml.io.shapes.meshes import read_mesh, write_coloured
 from paleoml.report import style
 from paleoml.report.style import Exhibit, Plate
 from paleoml.studies.shape.examining import Examined, LandmarkExaminer
@@ -116,11 +116,11 @@ def write_reasons(model: Identifier, batch: "Batch", folder: Path) -> None:
         if (case := _case(model, batch, name)) is None:
             continue
         with style.styled(), replacing_own(folder / f"{stem}-why.svg", _never) as draft:
-            _figure(case).savefig(draft, format="svg", metadata={"Date": None})
+            draft.write_bytes(style.svg_of(_figure(case), model.taxa))
         if case.path:
             mesh = read_mesh(case.path)
             with replacing_own(folder / f"{stem}-why.ply", _never) as draft:
-                write_mesh(draft, mesh, _painter(case, 0)(mesh.vertices))
+                write_coloured(draft, mesh, _painter(case, 0)(mesh.vertices))
 
 
 def _case(model: Identifier, batch: "Batch", name: str) -> _Case | None:
@@ -148,7 +148,7 @@ def _figure(case: _Case) -> Figure:
     else:
         _draw_landmarks(panels, case)
     for rank in (0, 1):
-        style.italicise([panels[f"{rank}a"].set_title(case.model.classes[case.ranked[rank]])])
+        panels[f"{rank}a"].set_title(case.model.classes[case.ranked[rank]])
     return figure
 
 
@@ -174,8 +174,7 @@ def _draw_place(axes: Any, case: _Case) -> None:
     shares = spreads**2 / np.sum(spreads**2)
     axes.set_xlabel(f"Principal component 1 ({shares[0]:.0%} of variation)")
     axes.set_ylabel(f"Principal component 2 ({shares[1]:.0%})")
-    legend = axes.legend(fontsize=7.5, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
-    style.italicise(legend.get_texts())
+    axes.legend(fontsize=7.5, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
 
 
 def _draw_surfaces(panels: dict[str, Any], case: _Case, path: Path) -> None:

@@ -133,17 +133,6 @@ def weight_table(by_split: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     )
 
 
-def posterior_table(draws: pd.DataFrame) -> pd.DataFrame:
-    """The posterior of each kernel's weight, with its central 90% interval."""
-    summary = {
-        "mean": draws.mean(),
-        "sd": draws.std(),
-        "lower": draws.quantile(0.05),
-        "upper": draws.quantile(0.95),
-    }
-    return pd.DataFrame(summary).reset_index(names="kernel")
-
-
 def _methods(choices: Choices) -> list[str]:
     return [name for name in choices.problem.METHODS if choices.search.cells_of(name)]
 
