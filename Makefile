@@ -1,8 +1,6 @@
 IS_SUPPORTED := import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c '$(IS_SUPPORTED)' 2>/dev/null && echo $$python && break; done)
-# The address of an index with torch's CPU build, which saves 2.7 GB on Linux. See the README.
-TORCH_INDEX ?=
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 EXTRAS ?= shape,cluster,s3,dev
 VENV := .venv
@@ -38,6 +36,7 @@ results: all
 	$(BIN)/python scripts/write_results.py
 
 bench: $(INSTALLED)
+	@$(PIP) -c constraints.txt -e ".[bench]"
 	$(BIN)/python benchmarks/run.py
 
 # A moved or copied environment still points at its old place, so it is made again.
@@ -52,8 +51,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 		"python3-venv). Install one, or name it: make PYTHON=/path/to/python3.12" >&2; exit 1; }
 	@echo "Installing into $(VENV). The first time, this takes a few minutes."
 	@$(PYTHON) -m venv $(FRESH) $(VENV)
-ifneq ($(TORCH_INDEX),)
-	@$(PIP) --no-deps --index-url "$(TORCH_INDEX)" $$(grep ^torch== constraints.txt)
-endif
 	@$(PIP) -c constraints.txt -e ".[$(EXTRAS)]"
 	@echo "$(CURDIR)" > $@

@@ -45,10 +45,10 @@ def python_of(version):
 
 
 def lowest_versions(root):
-    """Each declared lower bound as a pin. Of the shape extra, only trimesh is light enough."""
+    """Each declared lower bound as a pin."""
     project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
-    trimesh = [name for name in project["optional-dependencies"]["shape"] if "trimesh" in name]
-    return [name.split(",")[0].replace(">=", "==") for name in project["dependencies"] + trimesh]
+    needed = project["dependencies"] + project["optional-dependencies"]["shape"]
+    return [name.split(",")[0].replace(">=", "==") for name in needed]
 
 
 def run_session(shell, folder):

@@ -42,7 +42,7 @@ def upgraded(root):
 @pytest.mark.parametrize(
     ("library", "affected"),
     [
-        ("torch", {"shape"}),
+        ("gudhi", {"shape"}),
         ("great-expectations", {"validation"}),
         ("numpy", {*STUDIES, "datasets"}),
         ("mlflow", set()),

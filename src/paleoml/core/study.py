@@ -46,11 +46,7 @@ STUDIES = {
         Study("climate", "past climate from fossil mammal communities"),
         Study("distribution", "taxa that are probably missing from sites"),
         Study("prospecting", "promising ground in satellite images"),
-        Study(
-            "shape",
-            "identifying bones by scans or landmarks",
-            ("gudhi", "pot", "small_gicp", "torch", "trimesh"),
-        ),
+        Study("shape", "identifying bones by scans or landmarks", ("gudhi", "pot", "trimesh")),
         Study("taxonomy", "grouping and identifying specimens by measured traits"),
     )
 }

@@ -30,9 +30,7 @@ _LIBRARIES = {
     "rasterio": "rasterio",
     "rdata": "rdata",
     "scipy": "scipy",
-    "small_gicp": "small_gicp",
     "sklearn": "scikit-learn",
-    "torch": "torch",
     "trimesh": "trimesh",
 }
 # Code that only draws, logs or checks: a change to it leaves every model as it was.
@@ -138,7 +136,7 @@ def _text(file: Path) -> str:
 @cache
 def _version(name: str) -> str:
     try:
-        # A build's label, as in torch 2.13.0+cpu, differs between colleagues' machines.
+        # A build's label, as in 2.4.0+mkl, differs between colleagues' machines.
         return metadata.version(name).partition("+")[0]
     except metadata.PackageNotFoundError:
         return _MISSING

@@ -55,7 +55,7 @@ def _required(package: str, extras: Iterable[str]) -> Iterator[Requirement]:
 
 def _installed(name: str) -> str:
     try:
-        # No index serves a build's label, such as the +cpu of torch, to everyone.
+        # No index serves a build's label, such as +cpu, to everyone.
         return metadata.version(name).partition("+")[0]
     except metadata.PackageNotFoundError:
         return ""
