@@ -1,7 +1,11 @@
-"""The climate grid beside GridSearchCV, modern analogues beside R, and memory on a large set."""
+"""The climate grid beside GridSearchCV, modern analogues beside R, long cores, and a large set.
+
+R is timed if ``Rscript`` is on the PATH and has analogue, as conda-forge's r-analogue does.
+"""
 
 import shutil
 import subprocess
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +17,8 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
+import paleoml
+from paleoml.core import parallel
 from paleoml.core.configuration import configure
 from paleoml.datasets.simulated import climate
 from paleoml.modelling.search import Nesting
@@ -64,11 +70,11 @@ class PlainForest(RegressorMixin, BaseEstimator):
         return np.hstack([summary, X[:, self.named_].toarray()])
 
 
-def plain_search(candidates, folds):
-    """GridSearchCV over the same cells, scored on complete and partial lists, on all cores."""
+def plain_search(candidates, folds, inner):
+    """GridSearchCV over the same cells and trees, on complete and partial lists, on all cores."""
     models = []
     for cell in candidates.cells():
-        model = candidates.estimator(cell)
+        model = candidates.estimator(cell, inner)
         if model.path_parameter == "complete_weight":
             summaries = getattr(model, "summaries", "mean+spread+extremes")
             model = PlainForest(getattr(model, "traits", None), summaries, model.trees)
@@ -104,18 +110,25 @@ def compare_grids(bench: Bench, n_sites: int) -> None:
     tester, cells = Tester(candidates), candidates.cells()
     design = Design.of(data, settings)
     name = f"{len(cells)} cells, {n_sites:,} simulated sites"
-    # Both sides get workers that have started.
-    tester.search(cells, Nesting(design.folds[:2]), "Warming up")
+    with parallel.workers():
+        single, nested = (
+            bench.call(partial(tester.search, cells, nesting, "Testing"), repeats=3)
+            for nesting in (Nesting([], design.folds), design.nesting)
+        )
+
+    def plain_nested():
+        plain_search(candidates, design.folds, inner=False)
+        plain_search(candidates, inner_folds(design.folds), inner=True)
+
+    # Its best time is one with workers that have started.
+    plain = bench.call(lambda: plain_search(candidates, design.folds, inner=True), repeats=3)
     bench.record(
-        f"climate: one grid search, {name}",
-        bench.call(lambda: tester.search(cells, Nesting([], design.folds), "Tuning")),
-        bench.call(lambda: plain_search(candidates, design.folds)),
-        "GridSearchCV, same cells and 5 folds",
+        f"climate: one grid search, {name}", single, plain, "GridSearchCV, same cells and 5 folds"
     )
     bench.record(
         f"climate: the nested grid of a training, {name}",
-        bench.call(lambda: tester.search(cells, design.nesting, "Testing")),
-        bench.call(lambda: plain_search(candidates, design.folds + inner_folds(design.folds))),
+        nested,
+        bench.call(plain_nested),
         "GridSearchCV, same cells, 5 outer and 20 inner folds",
     )
 
@@ -131,7 +144,9 @@ def write_pollen(folder, n_samples=4800, n_taxa=135, n_fossils=200):
     folder.mkdir(parents=True, exist_ok=True)
     modern.to_csv(folder / "occurrences.csv")
     modern[[]].assign(temp=temperatures[:n_samples].round(2)).to_csv(folder / "sites.csv")
-    table[n_samples:].rename_axis("depth").to_csv(folder / "core.csv")
+    core = table[n_samples:].rename_axis("depth")
+    core.to_csv(folder / "core.csv")
+    core.assign(temp=temperatures[n_samples:].round(2)).to_csv(folder / "known.csv")
 
 
 def compare_analogues(bench: Bench) -> None:
@@ -166,6 +181,25 @@ def compare_analogues(bench: Bench) -> None:
     )
 
 
+def measure_cores(bench: Bench, n_samples: int, n_fossils: int) -> None:
+    """A default model's answers for a core, with its test and figure, and their evaluation."""
+    folder = bench.folder / f"climate-core-{n_fossils}"
+    write_pollen(folder, n_samples, n_fossils=n_fossils)
+    files = ["--sites", "sites.csv", "--occurrences", "occurrences.csv", "--target", "temp"]
+    name = f"{n_fossils:,} simulated samples against {n_samples:,}"
+    training = bench.paleoml("train", "climate", *files, "--out", "m", "--no-track", cwd=folder)
+    bench.record(f"climate: train on {n_samples:,} simulated samples", training)
+    for action, source, out in [
+        ("predict", "core.csv", "answers.csv"),
+        ("predict", "core.csv", "answers.html"),
+        ("evaluate", "known.csv", "evaluation"),
+    ]:
+        by_command = bench.paleoml(action, "m", source, "--out", out, cwd=folder)
+        call = partial(getattr(paleoml, action), folder / "m", folder / source, out=folder / out)
+        bench.record(f"climate: {action} to {out}, {name}, command", by_command)
+        bench.record(f"climate: {action} to {out}, {name}, Python", bench.call(call, repeats=2))
+
+
 def measure_memory(bench: Bench) -> None:
     folder = bench.folder / "climate-large"
     climate.write(folder, n_sites=100_000, n_taxa=1000)
@@ -180,6 +214,8 @@ def measure_memory(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     compare_grids(bench, 1000)
     compare_analogues(bench)
+    for scale in (1, 10):
+        measure_cores(bench, 500 * scale, 200 * scale)
     measure_memory(bench)
 
 

@@ -48,7 +48,8 @@ class ModernAnalogue(CommunityRegressor):
         return np.column_stack([self.target_[nearest[:, :k]].mean(axis=1) for k in values])
 
     def refit_predict(self, modern: Lists, targets: Floats, lists: Lists) -> Floats:
-        return targets[nearest_lists(lists, modern, self.analogues)[1]].mean(axis=1)
+        _, nearest = nearest_lists(lists, modern, self.analogues)
+        return sum(targets[rows] for rows in nearest.T) / nearest.shape[1]
 
 
 def nearest_lists(lists: Lists, references: Lists, k: int) -> tuple[Floats, Rows]:

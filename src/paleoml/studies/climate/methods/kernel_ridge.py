@@ -73,26 +73,31 @@ class AssemblageKernelRidge(CommunityRegressor):
         self.reach_ = self.width * 2 * points.var(axis=0).sum()
         kernel = self._kernel(points)
         self.products_, self.covariances_ = kernel.T @ kernel, kernel.T @ (y - self.mean_)
+        self.heights_ = self._solve(self.covariances_, self.penalty)
 
     def predict_path(
         self, lists: Lists, values: Sequence[Any], traits: Floats | None = None
     ) -> Floats:
-        smooth = self._solve(lists, self.covariances_, values) + self.mean_
-        return self._mixed(smooth, self.analogues_.predict(lists)[:, None])
+        heights = [
+            self.heights_ if value == self.penalty else self._solve(self.covariances_, value)
+            for value in values
+        ]
+        local = self.analogues_.predict(lists)[:, None]
+        return self._mixed(lists, np.column_stack(heights), self.mean_, local)
 
     def refit_predict(self, modern: Lists, targets: Floats, lists: Lists) -> Floats:
         kernel, means = self._kernel(shares(modern, self.power).toarray()), targets.mean(axis=0)
-        smooth = self._solve(lists, kernel.T @ (targets - means), [self.penalty]) + means
-        return self._mixed(smooth, self.analogues_.refit_predict(modern, targets, lists))
+        heights = self._solve(kernel.T @ (targets - means), self.penalty)
+        local = self.analogues_.refit_predict(modern, targets, lists)
+        return self._mixed(lists, heights, means, local)
 
-    def _mixed(self, smooth: Floats, local: Floats) -> Floats:
+    def _mixed(self, lists: Lists, heights: Floats, means: Floats, local: Floats) -> Floats:
+        smooth = self._kernel(shares(lists, self.power).toarray()) @ heights + means
         return (1 - self.analogue_weight) * smooth + self.analogue_weight * local
 
-    def _solve(self, lists: Lists, covariances: Floats, penalties: Sequence[float]) -> Floats:
+    def _solve(self, covariances: Floats, penalty: float) -> Floats:
         prior = self._kernel(self.centres_) + _JITTER * np.eye(len(self.centres_))
-        factors = (linalg.cho_factor(self.products_ + penalty * prior) for penalty in penalties)
-        heights = np.column_stack([linalg.cho_solve(factor, covariances) for factor in factors])
-        return self._kernel(shares(lists, self.power).toarray()) @ heights
+        return linalg.cho_solve(linalg.cho_factor(self.products_ + penalty * prior), covariances)
 
     def _kernel(self, points: Floats) -> Floats:
         exponents = points @ (2 * self.centres_.T)

@@ -1,6 +1,7 @@
 """Ways to describe a community by the traits of its taxa, whatever their names."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,11 +28,8 @@ class TraitSpace:
     @classmethod
     def of(cls, traits: Floats) -> "TraitSpace":
         """Learn the space from taxa by traits, with NaN for what is not known."""
-        scales = [_rank_scale(values) for values in traits.T]
-        space = cls([levels for levels, _ in scales], [scores for _, scores in scales], traits[:0])
-        points = np.nan_to_num(space.place(traits[has_traits(traits)]))
-        space.combinations = _centres(points) if len(points) else np.zeros((1, len(scales)))
-        return space
+        # A search asks for the same space in most of its fits.
+        return _learned_space(traits.astype(float).tobytes(), traits.shape)
 
     def place(self, traits: Floats) -> Floats:
         """Put taxa on the common scale."""
@@ -105,6 +103,16 @@ def most_alike(
             distances[rows[:, None] == order] = np.inf
         relatives[rows] = order[distances.argmin(axis=1)]
     return relatives
+
+
+@lru_cache(maxsize=8)
+def _learned_space(content: bytes, shape: tuple[int, ...]) -> TraitSpace:
+    traits = np.frombuffer(content).reshape(shape)
+    scales = [_rank_scale(values) for values in traits.T]
+    space = TraitSpace([levels for levels, _ in scales], [scores for _, scores in scales], traits)
+    points = np.nan_to_num(space.place(traits[has_traits(traits)]))
+    space.combinations = _centres(points) if len(points) else np.zeros((1, len(scales)))
+    return space
 
 
 def _rank_scale(values: Floats) -> tuple[Floats, Floats]:

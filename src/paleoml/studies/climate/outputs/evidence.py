@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from paleoml.report.style import Exhibit
 from paleoml.studies.climate.estimating import Linked, choose_links
@@ -35,7 +36,8 @@ def explain(model: ClimateModel, faunas: Faunas, row: int, complete: bool) -> It
     without_each = np.tile(whole.toarray(), (whole.nnz, 1))
     without_each[np.arange(whole.nnz), whole.indices] = 0
     rest = scaled(as_lists(without_each), whole.sum() * (1 - 1 / whole.nnz))
-    effects = linked.estimates(route, whole) - linked.estimates(route, rest)
+    estimates = linked.estimates(route, sparse.vstack([whole, rest], "csr"))
+    effects = estimates[0] - estimates[1:]
     names = np.array(faunas.occurrences.taxa if link == "traits" else model.catalogue.taxa)
     strongest = np.argsort(-np.abs(effects), kind="stable")[:_TAXA]
     yield Exhibit(
