@@ -181,7 +181,7 @@ shape:
   finch-skulls:
     inputs: {meshes: meshes, labels: labels.csv, label: genus}
     features:
-      points: 2500  # evenly spaced on each surface, for the persistence diagrams
+      points: 1500  # evenly spaced on each surface, for the persistence diagrams
       exact_distances: false  # true takes many seconds a pair
     train:
       splits: 50

@@ -53,6 +53,7 @@ def _required(package: str, extras: Iterable[str]) -> Iterator[Requirement]:
             yield each
 
 
+@cache
 def _installed(name: str) -> str:
     try:
         # No index serves a build's label, such as +cpu, to everyone.
