@@ -9,7 +9,10 @@ from scipy import sparse
 
 from paleoml.bundle.storage import storable
 
-_PATHS_AT_ONCE = 250_000
+# Few enough to stay in the processor's cache.
+_PATHS_AT_ONCE = 30_000
+# Paths that have ended are dropped after this many steps, since that costs as much as a step.
+_STEPS_AT_ONCE = 4
 
 
 @storable("forest")
@@ -48,13 +51,15 @@ class Forest:
             values=sparse.csr_array(np.concatenate(values)),
         )
 
-    def apply(self, X: ArrayLike) -> NDArray[np.int32]:
+    def apply(self, X: ArrayLike) -> NDArray[np.intp]:
         """The leaf that each row reaches in each tree, with shape (rows, trees)."""
         # scikit-learn grows its trees on single-precision values.
-        rows = np.asarray(X, dtype=np.float32)
-        step = max(1, _PATHS_AT_ONCE // len(self.roots))
-        starts = range(0, max(len(rows), 1), step)
-        return np.concatenate([self._descend(rows[start : start + step]) for start in starts])
+        rows, steps = np.ascontiguousarray(X, dtype=np.float32), _Steps(self)
+        leaves = np.empty((len(rows), len(self.roots)), dtype=np.intp)
+        size = max(1, _PATHS_AT_ONCE // len(self.roots))
+        for start in range(0, len(rows), size):
+            leaves[start : start + size] = steps.descend(rows[start : start + size])
+        return leaves
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         """The mean over trees, with a column per class or per regression output."""
@@ -64,24 +69,41 @@ class Forest:
             (np.ones(leaves.size), leaves.ravel(), np.arange(n_rows + 1) * n_trees),
             shape=(n_rows, self.values.shape[0]),
         )
-        reached.check_format(full_check=True)
         return (reached @ self.values).toarray() / n_trees
 
-    def _descend(self, rows: NDArray[np.float32]) -> NDArray[np.int32]:
+
+class _Steps:
+    """A forest arranged for stepping down many paths at once. A leaf leads to itself."""
+
+    def __init__(self, forest: Forest):
+        self.roots, self.is_split = forest.roots.astype(np.intp), forest.feature >= 0
+        nodes = np.arange(len(forest.feature))[:, None]
+        # A damaged file must not loop for ever, or send SciPy outside its arrays.
+        is_sound = len(nodes) == forest.values.shape[0] and (self.roots >= 0).all()
+        if not is_sound or (self.is_split[:, None] & (forest.children <= nodes)).any():
+            raise ValueError("a saved tree loops back on itself, or lacks some leaves")
+        self.children = np.where(self.is_split[:, None], forest.children, nodes).ravel()
+        self.feature = forest.feature.clip(0).astype(np.intp)
+        self.missing_goes_right = ~forest.missing_goes_left
+        # Rounded down, a threshold parts single-precision values exactly as it did before.
+        rounded = forest.threshold.astype(np.float32)
+        self.threshold = np.where(
+            rounded > forest.threshold, np.nextafter(rounded, -np.inf), rounded
+        )
+
+    def descend(self, rows: NDArray[np.float32]) -> NDArray[np.intp]:
         nodes = np.tile(self.roots, len(rows))
-        row_start = np.repeat(np.arange(len(rows)) * rows.shape[1], len(self.roots))
-        cells, children = rows.ravel(), self.children.ravel()
-        has_gaps = np.isnan(cells).any()
-        moving = np.flatnonzero(self.feature[nodes] >= 0)
-        while moving.size:
-            here = nodes[moving]
-            value = cells[row_start[moving] + self.feature[here]]
-            right = value > self.threshold[here]
-            if has_gaps:
-                right |= np.isnan(value) & ~self.missing_goes_left[here]
-            below = children[2 * here + right]
-            if (below <= here).any():
-                raise ValueError("a saved tree loops back on itself")
-            nodes[moving] = below
-            moving = moving[self.feature[below] >= 0]
-        return nodes.reshape(len(rows), len(self.roots))
+        leaves, paths = np.empty_like(nodes), np.arange(len(nodes))
+        starts = np.repeat(np.arange(len(rows)) * rows.shape[1], len(self.roots))
+        has_gaps = np.isnan(rows).any()
+        while len(paths):
+            for _ in range(_STEPS_AT_ONCE):
+                values = rows.take(starts + self.feature.take(nodes))
+                right = values > self.threshold.take(nodes)
+                if has_gaps:
+                    right |= np.isnan(values) & self.missing_goes_right.take(nodes)
+                nodes = self.children.take(2 * nodes + right)
+            leaves[paths] = nodes
+            moving = np.flatnonzero(self.is_split.take(nodes))
+            paths, nodes, starts = paths.take(moving), nodes.take(moving), starts.take(moving)
+        return leaves.reshape(len(rows), len(self.roots))

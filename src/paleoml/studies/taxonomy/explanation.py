@@ -1,9 +1,9 @@
 """Why a specimen got its name, what would settle it, and whether its units are to blame."""
 
 import numpy as np
-import pandas as pd
 
 from paleoml.io.values import units
+from paleoml.modelling.neighbours import name_smallest
 from paleoml.studies.taxonomy.inputs.traits import Trait
 from paleoml.studies.taxonomy.methods.identifier import Comparison
 from paleoml.studies.taxonomy.model import Model
@@ -49,34 +49,28 @@ def outside_range(
     model: Model, X: np.ndarray, contexts: np.ndarray, rank: int, named: np.ndarray
 ) -> np.ndarray:
     """The traits in which each row lies farthest beyond all like references of its named class."""
-    beyond = np.zeros(X.shape)
-    is_character = np.array([bool(trait.states) for trait in model.traits])
-    groups = pd.Series(np.arange(len(X))).groupby([named, contexts]).indices
-    for (label, context), rows in groups.items() if model.collection else ():
-        like = like_references(model, rank, label, context)
-        if not len(like):
-            continue
-        values, low, high = X[rows], np.fmin.reduce(like), np.fmax.reduce(like)
-        size = np.maximum(np.abs(low), np.abs(high)) + 1e-12
-        excess = np.maximum(low - values, values - high) / size
-        for at in np.flatnonzero(is_character & ~np.isnan(low)):
-            is_seen = (values[:, [at]] == np.unique(like[:, at])).any(axis=1)
-            excess[:, at] = ~is_seen & ~np.isnan(values[:, at])
-        beyond[rows] = np.nan_to_num(excess)
+    if model.collection is None:
+        return np.full(len(X), "", dtype=object)
+    like, n_contexts = model.collection.X, len(model.identifier.contexts.codes)
+    own = model.identifier.references.classes[:, rank] * n_contexts + model.collection.contexts
+    wanted, groups = np.unique(named * n_contexts + contexts, return_inverse=True)
+    members = [like[own == group] for group in wanted]
+    low = np.array([np.fmin.reduce(each, initial=np.nan) for each in members])
+    high = np.array([np.fmax.reduce(each, initial=np.nan) for each in members])
+    size = np.maximum(np.abs(low), np.abs(high)) + 1e-12
+    beyond = np.maximum(low[groups] - X, X - high[groups]) / size[groups]
+    for at, trait in enumerate(model.traits):
+        if n_states := len(trait.states):
+            seen = (own * n_states + like[:, at])[~np.isnan(like[:, at])].astype(int)
+            asked = wanted[groups] * n_states + np.fmax(X[:, at], 0).astype(int)
+            beyond[:, at] = ~np.isin(asked, seen) & ~np.isnan(beyond[:, at])
     return _largest(beyond, model.traits)
 
 
 def _largest(scores: np.ndarray, traits: list[Trait]) -> np.ndarray:
     """Name each row's traits with the largest positive scores."""
-    names = np.array([trait.name for trait in traits], dtype=object)
-    texts, rows = np.full(len(scores), "", dtype=object), np.arange(len(scores))
-    scores = scores.copy()
-    for place in range(_MOST_NAMED):
-        best = scores.argmax(axis=1)
-        found = scores[rows, best] > 0
-        texts[found] += ("; " + names if place else names)[best[found]]
-        scores[rows, best] = 0
-    return texts
+    costs = np.where(scores > 0, -scores, np.inf)
+    return name_smallest(costs, [trait.name for trait in traits], _MOST_NAMED)
 
 
 def unit_doubts(model: Model, comparison: Comparison, unmatched: dict[int, str]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import paleoml.bundle.migrations.taxonomy  # noqa: F401  An upgraded model holds its classes.
-from paleoml.core import parallel
+from paleoml.core import parallel, processes
 from paleoml.core.answers import Prediction
 from paleoml.errors import PaleomlError
 from paleoml.modelling.evidence import Evidence
@@ -68,7 +68,7 @@ def predict(model: Model | Placement, source: Path, options: PredictOptions) -> 
 
 @dataclass
 class _Block:
-    """The answers for some rows, and what pooling needs of them."""
+    """The answers for some rows, and what pooling needs of them if they are to be pooled."""
 
     answers: pd.DataFrame
     evidence: Evidence
@@ -81,8 +81,9 @@ def identify(
     """The answers, and the position of each row's answer among them."""
     group = new.table.require(options.group) if options.group else None
     starts = range(0, len(new.ids), _ROWS_AT_ONCE)
-    task = partial(_identify_rows, model, new, options.probabilities)
-    blocks = parallel.run(task, starts, "Identifying", threads=True)
+    task = partial(_identify_rows, model, new, options)
+    # Making the answers' text holds the GIL, so processes are quicker where they start at once.
+    blocks = parallel.run(task, starts, "Identifying", threads=not processes.can_fork())
     answers = pd.concat([block.answers for block in blocks], ignore_index=True)
     if group is None:
         return answers, np.arange(len(answers))
@@ -100,9 +101,9 @@ def identify(
     return _pool(model, rows, members, names, options.probabilities), members
 
 
-def _identify_rows(model: Model, new: NewSpecimens, probabilities: bool, start: int) -> _Block:
+def _identify_rows(model: Model, new: NewSpecimens, options: PredictOptions, start: int) -> _Block:
     rows = slice(start, start + _ROWS_AT_ONCE)
-    X = new.matrix.X[rows]
+    X = np.ascontiguousarray(new.matrix.X[rows])
     comparison = model.identifier.compare(X, new.contexts[rows])
     evidence, classes = comparison.evidence, model.identifier.references.classes
     doubts = new.doubts[rows]
@@ -118,9 +119,11 @@ def _identify_rows(model: Model, new: NewSpecimens, probabilities: bool, start: 
     answers = _side_by_side(model, by_rank).assign(id=new.ids[rows])
     answers = answers.assign(**_why(model, X, comparison, by_rank, answers["rank"]))
     answers = answers[list(model.columns())]
-    if probabilities:
+    if options.group:
+        return _Block(answers, evidence, doubts)
+    if options.probabilities:
         answers = answers.join(_probabilities(model, model.trust, evidence))
-    return _Block(answers, evidence, doubts)
+    return _Block(answers, evidence[np.arange(0)], doubts[:0])
 
 
 def _unseen_contexts(new: NewSpecimens, model: Model, start: int, marked: np.ndarray) -> list[str]:

@@ -54,7 +54,7 @@ def read_measurements(table: Table, column: str) -> Measurements:
     plain = table.plain_numbers(column)
     if plain is not None:
         values = _without_codes(table, column, plain.to_numpy())
-        meaning = pd.Categorical.from_codes(np.isnan(values).astype(int), ["exact", "missing"])
+        meaning = pd.Categorical.from_codes(np.isnan(values).view("i1"), ["exact", "missing"])
         return Measurements(values, meaning, table.unit(column))
     cells = table.encoded(column)
     texts = cells.categories.astype("str")
@@ -109,17 +109,18 @@ def _take_apart(text: str) -> tuple[str, str | None, str | None, str]:
 
 
 def read_states(table: Table, column: str, *, dash_is_state: bool) -> pd.Series:
-    """Read a column of character states, with NaN for those that are not known.
+    """Read a column of character states, with NaN for those that are not known."""
+    cells = table.encoded(column)
+    states = [state_of(text, dash_is_state) for text in cells.categories.tolist()]
+    return pd.Series(pd.array(states, dtype="str").take(cells.codes), index=table.rows)
+
+
+def state_of(text: str, dash_is_state: bool) -> str | None:
+    """A cell's state, or None if it is not known.
 
     A question mark beside a state is dropped, and ``1.0`` is the state ``1``. Several digits
     become ``0&1`` if they are polymorphic, and ``0/1`` if it is uncertain which is right.
     """
-    cells = table.encoded(column)
-    states = [_state(text, dash_is_state) for text in cells.categories.tolist()]
-    return pd.Series(pd.array(states, dtype="str").take(cells.codes), index=table.rows)
-
-
-def _state(text: str, dash_is_state: bool) -> str | None:
     state = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip("? "))
     if state in ("-", "−", "–", "—"):
         return "-" if dash_is_state else None
@@ -138,7 +139,7 @@ def holds_codes(table: Table, column: str) -> bool:
     texts = table.encoded(column).categories
     if len(texts) > _MOST_CODE_SPELLINGS:
         return False
-    states = {_state(text, False) or "" for text in texts.tolist()}
+    states = {state_of(text, False) or "" for text in texts.tolist()}
     numeric = [state for state in states if re.search(r"\d", state)]
     are_digits = all(re.fullmatch(r"\d([&/]\d)*", state) for state in numeric)
     return bool(numeric) and are_digits and min(numeric)[0] in "01"

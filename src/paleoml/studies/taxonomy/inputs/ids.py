@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from paleoml.io import account
 from paleoml.io.tables.reader import Table
@@ -34,5 +35,6 @@ def unfamiliar_id(table: Table, candidates: Iterable[str]) -> str | None:
 
 def read_ids(table: Table, column: str | None) -> np.ndarray:
     """Each row's id, or else its row number."""
-    rows = "row " + table.rows.to_series().astype("str")
-    return (table.text(column).fillna(rows) if column else rows).to_numpy(dtype=object)
+    ids = table.text(column) if column else pd.Series(index=table.rows, dtype="str")
+    unnamed = table.rows[ids.isna()].to_series()
+    return ids.fillna("row " + unnamed.astype("str")).to_numpy(dtype=object)

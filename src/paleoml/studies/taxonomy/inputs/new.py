@@ -124,7 +124,7 @@ def _character_number(heading: str) -> str:
 def _read_traits(
     table: Table, known: list[Trait], found: dict[str, str], *, is_matrix: bool
 ) -> tuple[TraitMatrix, np.ndarray, dict[int, str]]:
-    matrix = TraitMatrix(known, np.full((len(table.rows), len(known)), np.nan))
+    matrix = TraitMatrix(known, np.full((len(table.rows), len(known)), np.nan, order="F"))
     doubts = np.full(len(table.rows), "", dtype=object)
     measured: dict[str, cells.Measurements] = {}
     unmatched, assumed = {}, {}
@@ -156,9 +156,9 @@ def _read_traits(
             elif learned:
                 assumed[column] = learned
         for problem, is_marked in problems.items():
-            rows = np.flatnonzero(is_marked)
-            texts = [f"{column} is {cell!r}, {problem}" for cell in table.texts[column].iloc[rows]]
-            doubts[rows] = add_doubts(doubts[rows], np.array(texts, dtype=object))
+            if len(rows := np.flatnonzero(is_marked)):
+                texts = [f"{column} is {c!r}, {problem}" for c in table.texts[column].iloc[rows]]
+                doubts[rows] = add_doubts(doubts[rows], np.array(texts, dtype=object))
     if assumed:
         shown = listed(f"{column} in {unit}" for column, unit in assumed.items())
         account.record(f"{table.name} states no unit, so those of training are assumed: {shown}.")

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from paleoml.bundle.storage import storable
 from paleoml.io.tables.reader import Table
@@ -161,8 +160,11 @@ class Characters:
 def character_values(trait: Trait, table: Table, column: str, *, is_matrix: bool) -> Characters:
     """Read a character's column. In a character matrix, ``-`` is inapplicable."""
     has_dash = "-" in trait.states
-    written = cells.read_states(table, column, dash_is_state=has_dash or is_matrix)
-    rows, texts = pd.factorize(written.fillna(""))
+    written = table.encoded(column)
+    rows, keeps_dash = written.codes, has_dash or is_matrix
+    texts = np.array(
+        [cells.state_of(t, keeps_dash) or "" for t in written.categories], dtype=object
+    )
     codes = {spelling_key(name): code for code, name in enumerate(trait.state_names)}
     codes |= {spelling_key(state): code for code, state in enumerate(trait.states)}
     values = np.full(len(texts), np.nan)
@@ -177,4 +179,5 @@ def character_values(trait: Trait, table: Table, column: str, *, is_matrix: bool
         elif text:
             values[at] = codes.get(OTHER, np.nan)
     is_new = np.isnan(values) & (compounds == "") & (texts != "")
-    return Characters(values[rows], compounds[rows] if compounds.any() else None, is_new[rows])
+    has_compounds = (compounds != "")[rows].any()
+    return Characters(values[rows], compounds[rows] if has_compounds else None, is_new[rows])

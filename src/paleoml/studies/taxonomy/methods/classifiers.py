@@ -203,15 +203,17 @@ class Query:
     def __init__(self, X: np.ndarray, contexts: np.ndarray | None = None):
         self.X = X
         self.contexts = np.zeros(len(X), dtype=int) if contexts is None else contexts
-        # By id, with the object itself so that its id is not reused.
-        self._features: dict[int, tuple[Any, np.ndarray]] = {}
+        self._features: dict[bytes, np.ndarray] = {}
+        # By id, with the model itself so that its id is not reused.
         self._answers: dict[int, tuple[Any, np.ndarray, np.ndarray | None]] = {}
 
     def features(self, encoding: OneHot | LogScaled) -> np.ndarray:
         """The specimens in an encoding."""
-        if id(encoding) not in self._features:
-            self._features[id(encoding)] = encoding, encoding.transform(self.X)
-        return self._features[id(encoding)][1]
+        # By content, since a loaded model has a copy of the encoding wherever it is used.
+        key = b"".join(part.tobytes() for part in vars(encoding).values())
+        if key not in self._features:
+            self._features[key] = encoding.transform(self.X)
+        return self._features[key]
 
     def answer(
         self, model: Any, encoding: OneHot | LogScaled

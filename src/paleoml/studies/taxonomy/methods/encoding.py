@@ -127,9 +127,12 @@ class LogScaled:
 
     def scaled(self, X: np.ndarray) -> np.ndarray:
         """The features, with NaN for the gaps."""
-        values = X[:, self.trait]
-        features = np.where(self.state < 0, np.arcsinh(values / self.knee), values == self.state)
-        return np.where(np.isnan(values), np.nan, (features - self.centre) / self.spread)
+        values, measured = X.take(self.trait, axis=1), np.flatnonzero(self.state < 0)
+        # Adding zero times a gap keeps it a gap.
+        features = (values == self.state) + 0 * values
+        features[:, measured] = np.arcsinh(values[:, measured] / self.knee[measured])
+        features -= self.centre
+        return np.divide(features, self.spread, out=features)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The features, with the gaps filled and wild values reined in."""

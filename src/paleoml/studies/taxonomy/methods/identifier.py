@@ -48,10 +48,12 @@ class References:
         """Root mean square differences over each row's known traits, in within-class spreads."""
         scaled = self.encoding.scaled(X) / self.spreads[rank]
         known, references = ~np.isnan(scaled), self.features / self.spreads[rank]
-        scaled = np.nan_to_num(scaled)
-        squares = np.hstack([-2 * scaled, known]) @ np.hstack([references, references**2]).T
-        squares += (scaled**2).sum(axis=1, keepdims=True)
-        squares /= known.sum(axis=1, keepdims=True).clip(1)
+        scaled[~known] = 0
+        shares = 1 / known.sum(axis=1, keepdims=True).clip(1)
+        lengths = np.einsum("ij,ij->i", scaled, scaled)[:, None]
+        terms = np.hstack([scaled, known, lengths]) * shares
+        ones = np.ones((len(references), 1))
+        squares = terms @ np.hstack([-2 * references, references**2, ones]).T
         squares[:, self.classes[:, rank] < 0] = np.inf
         return np.sqrt(squares.clip(1e-8, out=squares), out=squares)
 
@@ -93,7 +95,7 @@ class References:
         means = self._means(rank, max(named.max(), rivals.max()) + 1)
         means, scaled = means / self.spreads[rank], self.encoding.scaled(X) / self.spreads[rank]
         gains = ((scaled - means[rivals]) ** 2 - (scaled - means[named]) ** 2) / 2
-        return self._by_trait(np.nan_to_num(gains), np.add)
+        return self._by_trait(np.where(np.isnan(gains), 0, gains), np.add)
 
     @property
     def traits(self) -> np.ndarray:
