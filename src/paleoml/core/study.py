@@ -43,7 +43,7 @@ class Study:
 STUDIES = {
     study.name: study
     for study in (
-        Study("climate", "past climate from fossil mammal communities"),
+        Study("climate", "past climate from fossil mammals, pollen or microfossils"),
         Study("distribution", "taxa that are probably missing from sites"),
         Study("prospecting", "promising ground in satellite images"),
         Study("shape", "identifying bones by scans or landmarks", ("gudhi", "pot", "trimesh")),

@@ -98,7 +98,9 @@ def evaluation_record(
 
 
 def _summary(manifest: Manifest, score: MethodScore) -> dict[str, Any]:
-    figures = {"score": score.mean, "sd": score.sd, "skill": manifest.skill(score)}
+    # Where each fold is one site, found or not, their spread only restates the mean.
+    sd = None if set(score.folds) == {0, 1} else score.sd
+    figures = {"score": score.mean, "sd": sd, "skill": manifest.skill(score)}
     return {"method": score.method, "role": score.role} | figures
 
 
