@@ -18,8 +18,7 @@ from paleoml.studies.shape.methods.signatures import (
     descriptor_distances,
     diagram_distances,
 )
-from paleoml.studies.shape.methods.topology import DIMENSIONS
-from paleoml.studies.shape.methods.transport import linearised
+from paleoml.studies.shape.methods.transport import QuantisedDiagram, linearised
 
 _TILE_SIDE = 24
 # One pivot leaves a few pairs far out. With four, no kernel's value was out by more than 0.04.
@@ -38,7 +37,9 @@ def compare_all(
     distances = np.zeros((len(KERNELS), count, count), dtype=np.float32)
     topological, others = distances[: len(TOPOLOGICAL)], distances[len(TOPOLOGICAL) :]
     if exact is None:
-        topological[:] = _through_pivots(signatures)
+        sizes = np.array([each.size for each in signatures])
+        by_kind = zip(*(each.diagrams for each in signatures), strict=True)
+        topological[:] = np.concatenate([through_pivots(diagrams, sizes) for diagrams in by_kind])
     else:
         pairs = list(combinations(range(count), 2))
         tasks = [
@@ -60,17 +61,13 @@ def compare_all(
     return distances
 
 
-def _through_pivots(signatures: Sequence[Signature]) -> np.ndarray:
-    """Each pivot bounds every distance from above, so the least is taken."""
-    sizes, distances = np.array([each.size for each in signatures]), []
-    for kind in range(len(DIMENSIONS)):
-        diagrams = [each.diagrams[kind] for each in signatures]
-        through = partial(linearised, diagrams, sizes)
-        middling = int(np.argsort([each.moment for each in diagrams])[len(diagrams) // 2])
-        first = through(middling)
-        found = parallel.run(through, medoids(first[1], _PIVOTS), "Comparing diagrams")
-        distances.append(np.min([first, *found], axis=0))
-    return np.concatenate(distances)
+def through_pivots(diagrams: Sequence[QuantisedDiagram], sizes: np.ndarray) -> np.ndarray:
+    """The raw and the normalised distances: the least of the bounds that a few pivots give."""
+    through = partial(linearised, diagrams, sizes)
+    middling = int(np.argsort([each.moment for each in diagrams])[len(diagrams) // 2])
+    first = through(middling)
+    found = parallel.run(through, medoids(first[1], _PIVOTS), "Comparing diagrams")
+    return np.min([first, *found], axis=0)
 
 
 def _solved(task: tuple[Signature, Signature, Path]) -> np.ndarray:

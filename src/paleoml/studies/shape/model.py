@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.bundle.storage import storable
+from paleoml.core import parallel
 from paleoml.modelling.evidence import Evidence
 from paleoml.modelling.identifications import COLUMNS, identifications
 from paleoml.modelling.neighbours import nearest_references, novelty_scores
 from paleoml.modelling.status import Trust
 from paleoml.studies.shape.examining import Examined, LandmarkExaminer, ScanExaminer
-from paleoml.studies.shape.methods import morphospace
-from paleoml.studies.shape.methods.morphospace import WHOLE, Morphospace, Placement
+from paleoml.studies.shape.methods.morphospace import (
+    N_SIGNS,
+    WHOLE,
+    Morphospace,
+    Placement,
+    Verdict,
+)
 
 ANSWER_COLUMNS = {"id": str, **COLUMNS, "nearest": str} | {
     "nearest_distances": str,
@@ -24,6 +32,7 @@ ANSWER_COLUMNS = {"id": str, **COLUMNS, "nearest": str} | {
 _SUSPECT_SIZE_RATIO = 3
 _FAR = 1e6
 _N_NEAREST = 3
+_SETS_WORTH_WORKERS = 100
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Assessment:
     Attributes
     ----------
     remoteness : array of shape (specimens, classes)
-        See `morphospace.remoteness`.
+        See `Verdict`.
     distances : array of shape (specimens, references)
     """
 
@@ -82,32 +91,22 @@ class Identifier:
     def assess(self, specimens: Sequence[Examined]) -> Assessment:
         """Weigh each specimen against the references, on the part of it that is preserved."""
         n, n_classes = len(specimens), len(self.classes)
-        probabilities, remoteness = (
-            np.full((n, n_classes), 1 / n_classes),
-            np.full((n, n_classes), np.nan),
-        )
-        novelty, distances = (
-            np.full((n, morphospace.N_SIGNS), _FAR),
-            np.full((n, len(self.names)), np.inf),
-        )
+        probabilities = np.full((n, n_classes), 1 / n_classes)
+        remoteness = np.full((n, n_classes), np.nan)
+        novelty = np.full((n, N_SIGNS), _FAR)
+        distances = np.full((n, len(self.names)), np.inf)
         is_whole = np.array([each.probabilities is not None for each in specimens])
         for row in np.flatnonzero(is_whole).tolist():
             probabilities[row] = specimens[row].probabilities
 
-        everyone, truth = np.arange(len(self.names)), self.truth
-        for rows in _alike_in_preservation(specimens) if self.space else []:
-            assert self.space
-            placements = [specimens[row].placement for row in rows]
-            if not is_whole[rows[0]]:
-                placements = self.space.without_damage(placements, everyone)
-            overlap = self.space.beside(placements, is_damaged=not is_whole[rows[0]])
-            model = overlap.discriminant(truth, everyone)
-            if not is_whole[rows[0]]:
-                probabilities[rows] = model.predict_proba(overlap.specimens)
-            named = probabilities[rows].argmax(axis=1)
-            novelty[rows] = overlap.novelty(model, truth, everyone, overlap.specimens, named)
-            remoteness[rows] = morphospace.remoteness(model, overlap.specimens)
-            distances[rows] = euclidean_distances(overlap.specimens, overlap.references)
+        sets = _alike_in_preservation(specimens) if self.space else []
+        tasks = [[specimens[row] for row in rows] for rows in sets]
+        weigh = partial(_weigh, space=self.space, truth=self.truth)
+        is_much = len(tasks) > _SETS_WORTH_WORKERS
+        outcomes = parallel.run(weigh, tasks) if is_much else map(weigh, tasks)
+        for rows, (verdict, apart) in zip(sets, outcomes, strict=True):
+            probabilities[rows], novelty[rows], remoteness[rows] = verdict
+            distances[rows] = apart
         for row, each in enumerate(specimens):
             if each.distances is not None:
                 distances[row] = each.distances
@@ -166,6 +165,18 @@ class Identifier:
 def damaged_share(placement: Placement) -> float:
     """What is preserved, kept under `WHOLE` so that the rules for damaged specimens apply."""
     return min(placement.preserved, WHOLE - 0.01)
+
+
+def _weigh(alike: list[Examined], space: Any, truth: np.ndarray) -> tuple[Verdict, np.ndarray]:
+    """The verdict on specimens that have the same parts, and their distances to the references."""
+    placements, everyone = [each.placement for each in alike], np.arange(len(truth))
+    if alike[0].probabilities is None:
+        overlap = space.beside(space.without_damage(placements, everyone), is_damaged=True)
+        given = None
+    else:
+        overlap, given = space.beside(placements), np.array([each.probabilities for each in alike])
+    verdict = overlap.judge(truth, everyone, overlap.specimens, given)
+    return verdict, euclidean_distances(overlap.specimens, overlap.references)
 
 
 def _alike_in_preservation(specimens: Sequence[Examined]) -> list[list[int]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from paleoml.core import parallel
+from paleoml.core import parallel, processes
 from paleoml.core.answers import Prediction
 from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError, listed
@@ -22,7 +22,7 @@ from paleoml.studies.shape.inputs.labels import Fields, Labels, folder_fields, r
 from paleoml.studies.shape.model import ANSWER_COLUMNS, Assessment, Identifier
 from paleoml.studies.shape.outputs.wording import HEADINGS
 
-# Each task carries the model, and fewer meshes than this do not repay starting the workers.
+# Where workers cannot be forked, each task carries the model, and fewer meshes do not repay that.
 _MESHES_PER_TASK = 16
 
 
@@ -90,7 +90,10 @@ def identify(
         find_study("shape").require_installed()
         files = find_meshes(source) if source.is_dir() else {source.name: source}
         fields, paths = folder_fields(files), list(files.values())
-        tasks = [paths[at : at + _MESHES_PER_TASK] for at in range(0, len(paths), _MESHES_PER_TASK)]
+        size = 1 if processes.can_fork() else _MESHES_PER_TASK
+        tasks = [paths[at : at + size] for at in range(0, len(paths), size)]
+        if model.examiner.atlas:
+            model.examiner.atlas.tables()
         found = parallel.run(model.examiner.examine, tasks, "Identifying meshes")
         outcomes = [each for some in found for each in some]
     by_name = dict(zip(fields, outcomes, strict=True))

@@ -18,9 +18,8 @@ from paleoml.studies.shape.config import (
     Settings,
 )
 from paleoml.studies.shape.methods.discriminants import DiscriminantBlend, ShapeDiscriminant
-from paleoml.studies.shape.methods.kernels import block
+from paleoml.studies.shape.methods.kernels import block, spread_over
 from paleoml.studies.shape.methods.marginal_likelihood import EvidenceMKL, fit_on_shared_kernels
-from paleoml.studies.shape.methods.morphospace import probabilities
 from paleoml.studies.shape.methods.procrustes import ProcrustesAlignment
 from paleoml.studies.shape.methods.variational import VariationalMKL, fit_together
 
@@ -136,7 +135,7 @@ class ScanProblem(Problem):
         fitted = self.fit(cells, [fold.train for fold in folds])
         for (train, test), models in zip(folds, fitted, strict=True):
             across = block(self.distances, test, train)
-            by_cell = [probabilities(model, across, self.n_classes) for model in models]
+            by_cell = [_probabilities(model, across, self.n_classes) for model in models]
             records.append(HeldOut.of_rows(test, by_cell))
         return records
 
@@ -169,6 +168,11 @@ class LandmarkProblem(Problem):
             alignment = clone(self.alignment).fit(self.coordinates[train])
             known, new = (alignment.transform(self.coordinates[rows]) for rows in (train, test))
             fitted = [self.model(cell).fit(known, self.truth[train]) for cell in cells]
-            by_cell = [probabilities(model, new, self.n_classes) for model in fitted]
+            by_cell = [_probabilities(model, new, self.n_classes) for model in fitted]
             records.append(HeldOut.of_rows(test, by_cell))
         return records
+
+
+def _probabilities(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
+    """A classifier's probabilities, with zeros for the classes that it never saw."""
+    return spread_over(model.predict_proba(X).T, model.classes_, n_classes, 0).T

@@ -18,7 +18,7 @@ from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases, Evidence
 from paleoml.modelling.folds import Fold, holdouts, withheld_class_folds
 from paleoml.modelling.search import Nesting, Search, choose, search_in_batches
-from paleoml.studies.shape.methods.morphospace import Morphospace, Overlap, Placement, probabilities
+from paleoml.studies.shape.methods.morphospace import Morphospace, Overlap, Placement, Verdict
 from paleoml.studies.shape.model import damaged_share
 from paleoml.studies.shape.problems import Problem
 
@@ -151,7 +151,7 @@ def damaged_cases(
         found = chain.from_iterable(parallel.run(work, tasks, "Answering fragments"))
         return [np.vstack(each) for each in zip(*found, strict=True)]
 
-    answers, novelty = remembered("damaged", answer_all)
+    answers, novelty, _ = remembered("damaged", answer_all)
     shares = [damaged_share(damaged[number][1]) for number in about["number"]]
     rows, times, ranks = about[["row", "damage", "withheld"]].to_numpy().T
     evidence = Evidence.at_one_rank(answers, novelty, shares)
@@ -162,24 +162,18 @@ def _whole_novelty(
     task: tuple[Fold, np.ndarray], overlap: Overlap, truth: np.ndarray
 ) -> np.ndarray:
     (train, test), answers = task
-    model = overlap.discriminant(truth, train)
-    named = model.classes_[answers[:, model.classes_].argmax(axis=1)]
-    return overlap.novelty(model, truth, train, overlap.references[test], named)
+    return overlap.judge(truth, train, overlap.references[test], answers).novelty
 
 
 @config_context(assume_finite=True, skip_parameter_validation=True)
 def _answer_damaged(
     task: tuple[list[Placement], np.ndarray], space: Morphospace, truth: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The probabilities and the signs of novelty, for specimens that share their references."""
-    (placements, train), outcomes = task, []
-    for placement in space.without_damage(placements, train):
-        overlap = space.beside([placement], is_damaged=True)
-        model = overlap.discriminant(truth, train)
-        found = probabilities(model, overlap.specimens, truth.max() + 1)
-        named = found.argmax(axis=1)
-        outcomes.append((found, overlap.novelty(model, truth, train, overlap.specimens, named)))
-    return outcomes
+) -> list[Verdict]:
+    """For specimens that are compared with the same references."""
+    placements, train = task
+    cleaned = space.without_damage(placements, train)
+    overlaps = (space.beside([each], is_damaged=True) for each in cleaned)
+    return [overlap.judge(truth, train, overlap.specimens) for overlap in overlaps]
 
 
 def _merits_inside(

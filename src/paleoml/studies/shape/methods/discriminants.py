@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -93,7 +93,10 @@ class ShapeDiscriminant(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each class, before calibration."""
-        misfits = self.mahalanobis(X)
+        return self.probabilities_at(self.mahalanobis(X))
+
+    def probabilities_at(self, misfits: np.ndarray) -> np.ndarray:
+        """The same, for specimens whose `mahalanobis` distances are known."""
         if self.robust:
             dimensions = np.sum(self.variances_ / (self.variances_ + self.ridge_))
             misfits = (_DEGREES_OF_FREEDOM + dimensions) * np.log1p(misfits / _DEGREES_OF_FREEDOM)
@@ -150,9 +153,10 @@ class DiscriminantBlend(ClassifierMixin, BaseEstimator):
         self.classes_, self.references_ = self.linear_.classes_, self.metric_.whiten(rows)
         squared = euclidean_distances(self.references_, squared=True)
         self.width_ = self.width * float(np.median(squared)) or 1.0
-        covariance = np.exp(-squared / self.width_) + _LABEL_NOISE * np.eye(len(rows))
+        covariance = np.exp(squared / -self.width_)
+        covariance[np.diag_indices(len(rows))] += _LABEL_NOISE
         targets = (labels[:, None] == self.classes_) - self.linear_.priors_
-        self.coef_ = solve(covariance, targets, assume_a="pos")
+        self.coef_ = cho_solve(cho_factor(covariance.T, lower=True, overwrite_a=True), targets)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

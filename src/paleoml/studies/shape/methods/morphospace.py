@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy.spatial.distance import cdist
 
 from paleoml.bundle.storage import storable
 from paleoml.modelling.neighbours import novelty_scores
@@ -123,41 +123,49 @@ class Overlap:
     distortions: np.ndarray | None
     kept: np.ndarray
 
-    def discriminant(self, truth: np.ndarray, train: np.ndarray) -> ShapeDiscriminant:
-        """The classes as the references `train` show them here."""
-        model = ShapeDiscriminant(shrinkage=0.3, robust=True)
-        return model.fit(self.references[train], truth[train], self.distortions)
-
-    def novelty(
+    def judge(
         self,
-        model: ShapeDiscriminant,
         truth: np.ndarray,
         train: np.ndarray,
         rows: np.ndarray,
-        named: np.ndarray,
-    ) -> np.ndarray:
-        """Signs that `rows` are not of the classes that they were `named` for, all logarithms.
+        given: np.ndarray | None = None,
+    ) -> "Verdict":
+        """Weigh `rows` against the references `train`, by discriminants on these coordinates.
 
-        They are the `remoteness` from the class; the distance to the nearest references of any
-        class, and to the nearest of that one; and the discriminant's own odds against the name.
+        Probabilities that are `given` by another classifier stand, and decide the name.
         """
-        own = np.arange(len(rows)), np.searchsorted(model.classes_, named)
-        spread = np.sqrt(self.references[train].var(axis=0).sum()) or 1.0
-        distances = euclidean_distances(rows, self.references[train]) / spread + _TINY
+        references = self.references[train]
+        model = ShapeDiscriminant(shrinkage=0.3, robust=True)
+        misfits = model.fit(references, truth[train], self.distortions).mahalanobis(rows)
+        own = np.zeros((len(rows), truth.max() + 1))
+        own[:, model.classes_] = model.probabilities_at(misfits)
+        remoteness = np.full(own.shape, np.nan)
+        remoteness[:, model.classes_] = np.log(misfits / model.usual_ + _TINY) / 2
+        found = own if given is None else given
+        named = model.classes_[found[:, model.classes_].argmax(axis=1)]
+
+        spread = np.sqrt(references.var(axis=0).sum()) or 1.0
+        distances = cdist(rows, references) / spread + _TINY
         to_named = np.where(truth[train] == named[:, None], distances, np.inf).min(axis=1)
-        doubt = 1 / (model.predict_proba(rows)[own] + 1e-4)
-        logs = np.log([novelty_scores(distances), to_named, doubt])
-        return np.column_stack([remoteness(model, rows)[own], *logs])
+        at = np.arange(len(rows)), named
+        logs = np.log([novelty_scores(distances), to_named, 1 / (own[at] + 1e-4)])
+        return Verdict(found, np.column_stack([remoteness[at], *logs]), remoteness)
 
 
-def remoteness(model: ShapeDiscriminant, rows: np.ndarray) -> np.ndarray:
-    """The log Mahalanobis distance to each class, relative to that of a usual member."""
-    return np.log(model.mahalanobis(rows) / model.usual_ + _TINY) / 2
+class Verdict(NamedTuple):
+    """What the references say of some specimens, a row for each.
 
+    Attributes
+    ----------
+    probabilities
+    novelty
+        Signs that a specimen is not of the class that it was named for, all logarithms: its
+        remoteness from that class; its distance to the nearest references of any class, and to the
+        nearest of that one; and the discriminant's own odds against the name.
+    remoteness
+        The log Mahalanobis distance to each class, relative to that of a usual member.
+    """
 
-def probabilities(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
-    """A classifier's probabilities, with zeros for the classes that it never saw."""
-    own = model.predict_proba(X)
-    spread = np.zeros((len(own), n_classes))
-    spread[:, model.classes_] = own
-    return spread
+    probabilities: np.ndarray
+    novelty: np.ndarray
+    remoteness: np.ndarray

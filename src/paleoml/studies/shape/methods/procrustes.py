@@ -151,8 +151,7 @@ def unit_size(specimens: np.ndarray) -> np.ndarray:
 def fit_onto(specimens: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Move, turn, mirror and scale each specimen onto the target's matching landmarks."""
     shapes, targets, turns = _turns(specimens, target)
-    centres = np.nanmean(targets, axis=1, keepdims=True)
-    return shapes @ turns * centroid_sizes(targets)[:, None, None] + centres
+    return shapes @ turns * centroid_sizes(targets)[:, None, None] + _centroids(targets)
 
 
 def are_mirrored(specimens: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -204,7 +203,13 @@ def _first_consensus(specimens: np.ndarray) -> np.ndarray:
 
 
 def _centred(specimens: np.ndarray) -> np.ndarray:
-    return specimens - np.nanmean(specimens, axis=-2, keepdims=True)
+    return specimens - _centroids(specimens)
+
+
+def _centroids(specimens: np.ndarray) -> np.ndarray:
+    """Products, as NumPy sums slowly along so short an axis."""
+    is_placed, ones = ~np.isnan(specimens), np.ones((1, specimens.shape[-2]))
+    return (ones @ np.where(is_placed, specimens, 0)) / (ones @ is_placed)
 
 
 def _along(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
