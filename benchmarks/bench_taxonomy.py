@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+import paleoml
 from paleoml.datasets.simulated.taxonomy import simulate, write
 from paleoml.modelling.cells import grid_cells
 from paleoml.studies.taxonomy.config import PUBLISHED, Inputs, Settings
@@ -31,7 +32,7 @@ SETTINGS = Settings(repeats=1, selection={"max_correlation": 1, "cumulative_impo
 
 PLAIN_PREDICT = """
 import sys, joblib, pandas as pd
-model, neighbours = joblib.load("plain.joblib")
+model, neighbours, ids = joblib.load("plain.joblib")
 table = pd.read_csv(sys.argv[1], na_values="?", keep_default_na=False)
 table["leaf length"] = pd.to_numeric(table["leaf length"].astype(str).str.lstrip("~"))
 features = model[0].transform(table)
@@ -39,9 +40,9 @@ probabilities = model[1].predict_proba(features)
 answers = table[["id"]].assign(
     prediction=model.classes_[probabilities.argmax(axis=1)],
     confidence=probabilities.max(axis=1),
-    nearest=list(neighbours.kneighbors(features)[1]),
 )
-answers.to_csv("plain.csv")
+answers[["nearest_1", "nearest_2", "nearest_3"]] = ids[neighbours.kneighbors(features)[1]]
+answers.to_csv("plain.csv", index=False)
 """
 
 
@@ -128,7 +129,7 @@ def save_plain_model(bench):
     model = make_pipeline(encoder(numeric, coded), ExtraTreesClassifier(n_jobs=-1))
     model.fit(table, table["species"])
     neighbours = NearestNeighbors(n_neighbors=3).fit(model[0].transform(table))
-    joblib.dump((model, neighbours), bench.folder / "plain.joblib")
+    joblib.dump((model, neighbours, table["id"].to_numpy()), bench.folder / "plain.joblib")
 
 
 def train(bench, out):
@@ -145,6 +146,15 @@ def time_predict(bench, name, file):
     )
 
 
+def time_evaluate(bench, n_specimens):
+    write(bench.folder, scale=n_specimens / 80)
+    command = bench.paleoml("evaluate", "model", "specimens.csv", "--out", f"test-{n_specimens}")
+    bench.record(f"taxonomy: evaluate, {n_specimens:,} specimens, command", command)
+    bundle = paleoml.load(bench.folder / "model")
+    call = bench.call(lambda: bundle.evaluate(bench.folder / "specimens.csv", track=False))
+    bench.record(f"taxonomy: evaluate, {n_specimens:,} specimens, Python", call)
+
+
 def run(bench: Bench) -> None:
     # Past 500 specimens paleoml fits fewer inner folds, so the work would not be the same.
     for n_specimens in (100, 500):
@@ -155,6 +165,8 @@ def run(bench: Bench) -> None:
     train(bench, "model")
     save_plain_model(bench)
     time_predict(bench, "36 specimens", "new-specimens.csv")
+    for n_specimens in (1000, 10_000):
+        time_evaluate(bench, n_specimens)
     write(bench.folder, scale=100_000 / 80)
     time_predict(bench, "100,000 specimens", "specimens.csv")
     bench.record("taxonomy: train, 100,000 specimens, one repeat", train(bench, "large"))

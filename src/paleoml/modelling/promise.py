@@ -21,6 +21,14 @@ _N_PARTS = 8
 #: Errors half as frequent again as promised are more than the luck of the parts.
 _CLEAR_MISS = 1.5
 
+#: A report's headings for the columns of `Promise.withheld_classes`.
+WITHHELD_HEADINGS = {
+    "unknown_rate": "Share unknown",
+    "uncertain_rate": "Share uncertain",
+    "broader_ok_rate": "Share ok at a broader rank",
+    "wrong_ok_rate": "Share wrongly ok",
+}
+
 
 @dataclass
 class Promise:
@@ -189,15 +197,18 @@ def _sentences(
             f"{metrics['ok_right']:.1%} of the time; the promise is {settings.ok_level:.0%}."
         ]
     if len(withheld):
-        worst = withheld.sort_values(["wrong_ok_rate", "specimens"], ascending=False)
-        each = [
-            f"{name} {unknown:.0%} and {wrong:.0%}"
-            for name, unknown, wrong in worst[["class", "unknown_rate", "wrong_ok_rate"]].to_numpy()
-        ]
         sentences.append(
-            "Of each class, when it was withheld, these shares were unknown and wrongly ok: "
-            f"{listed(each)}."
+            f"When their class was withheld, {metrics['unknown_rate_withheld_classes']:.0%} of "
+            f"specimens were unknown, and {metrics['wrong_ok_withheld_classes']:.0%} got a wrong "
+            "name as ok."
         )
+    fooling = withheld[withheld["wrong_ok_rate"] > 0]
+    if len(fooling):
+        worst = fooling.sort_values(["wrong_ok_rate", "specimens"], ascending=False)
+        each = [
+            f"{name} ({rate:.0%})" for name, rate in worst[["class", "wrong_ok_rate"]].to_numpy()
+        ]
+        sentences[-1] += f" That happened most to {listed(each, 5)}."
     return sentences
 
 

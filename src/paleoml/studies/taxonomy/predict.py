@@ -23,7 +23,8 @@ from paleoml.studies.taxonomy.inputs.new import NewSpecimens, add_doubts, read_n
 from paleoml.studies.taxonomy.methods.identifier import TO_NAMED_CLASS, Comparison
 from paleoml.studies.taxonomy.model import COORDINATES, Model, Placement
 
-_ROWS_AT_ONCE = 4000
+# The size of a block of work, in specimens, and in pairs of a specimen and a reference.
+_FEWEST_ROWS, _MOST_ROWS, _MOST_PAIRS = 400, 8000, 5_000_000
 _HEADINGS = {
     "comparable": "Traits that could be compared",
     "typicality": "Typicality (0 to 1)",
@@ -80,10 +81,13 @@ def identify(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The answers, and the position of each row's answer among them."""
     group = new.table.require(options.group) if options.group else None
-    starts = range(0, len(new.ids), _ROWS_AT_ONCE)
+    # Even a modest table is cut into four, to be shared between the cores.
+    quarter = max(len(new.ids) // 4 + 1, _FEWEST_ROWS)
+    step = min(quarter, _MOST_ROWS, _MOST_PAIRS // len(model.reference_ids))
+    parts = [slice(start, start + step) for start in range(0, len(new.ids), step)]
     task = partial(_identify_rows, model, new, options)
     # Making the answers' text holds the GIL, so processes are quicker where they start at once.
-    blocks = parallel.run(task, starts, "Identifying", threads=not processes.can_fork())
+    blocks = parallel.run(task, parts, "Identifying", threads=not processes.can_fork())
     answers = pd.concat([block.answers for block in blocks], ignore_index=True)
     if group is None:
         return answers, np.arange(len(answers))
@@ -101,8 +105,7 @@ def identify(
     return _pool(model, rows, members, names, options.probabilities), members
 
 
-def _identify_rows(model: Model, new: NewSpecimens, options: PredictOptions, start: int) -> _Block:
-    rows = slice(start, start + _ROWS_AT_ONCE)
+def _identify_rows(model: Model, new: NewSpecimens, options: PredictOptions, rows: slice) -> _Block:
     X = np.ascontiguousarray(new.matrix.X[rows])
     comparison = model.identifier.compare(X, new.contexts[rows])
     evidence, classes = comparison.evidence, model.identifier.references.classes
@@ -115,7 +118,7 @@ def _identify_rows(model: Model, new: NewSpecimens, options: PredictOptions, sta
         nearest = nearest_references(comparison.distances[at], model.reference_ids, labels)
         table["nearest"] = np.where(evidence.preserved > 0, np.array(nearest, dtype=object), "")
         if is_unseen.any():
-            table.loc[is_unseen, "reason"] = _unseen_contexts(new, model, start, is_unseen)
+            table.loc[is_unseen, "reason"] = _unseen_contexts(new, model, rows, is_unseen)
     answers = _side_by_side(model, by_rank).assign(id=new.ids[rows])
     answers = answers.assign(**_why(model, X, comparison, by_rank, answers["rank"]))
     answers = answers[list(model.columns())]
@@ -126,9 +129,9 @@ def _identify_rows(model: Model, new: NewSpecimens, options: PredictOptions, sta
     return _Block(answers, evidence[np.arange(0)], doubts[:0])
 
 
-def _unseen_contexts(new: NewSpecimens, model: Model, start: int, marked: np.ndarray) -> list[str]:
+def _unseen_contexts(new: NewSpecimens, model: Model, rows: slice, marked: np.ndarray) -> list[str]:
     columns = list(filter(None, (new.table.find(each.column) for each in model.within)))
-    cells = new.table.texts[columns].iloc[start + np.flatnonzero(marked)]
+    cells = new.table.texts[columns].iloc[rows][marked]
     return [
         "an unseen context: no reference has "
         + " and ".join(f"{column} {cell!r}" for column, cell in zip(columns, row, strict=True))

@@ -153,6 +153,7 @@ def _classify(
         explanations=wording.EXPLANATIONS,
     )
     searched = data.rows(rows)
+    keys.add_keys(result, validation, searched)
     findings.add_scores(result, validation, guesses, searched.ids)
     statuses.add_promise(result, promise, cases, settings)
     if pooled_promise is not None:
@@ -164,7 +165,6 @@ def _classify(
     adjusted = replace(validation.sample, X=training.sample.X[rows])
     scenarios = run_scenarios(adjusted, data.trait_groups, published, settings)
     findings.add_scenarios(result, scenarios, adjusted, data.trait_groups)
-    keys.add_keys(result, validation, searched)
     result.summary = wording.summary(result, data)
     return result
 

@@ -72,7 +72,7 @@ def add_distances(
         result.tables[name] = table.reset_index(names="name", allow_duplicates=True)
     if n_pairs := np.count_nonzero(np.triu(counts == 0, 1)):
         result.notes.append(
-            f"{n_pairs:,} pairs have no trait in common. The table distances leaves them empty, "
+            f"{n_pairs:,} pairs have no trait in common. They are empty in tables/distances.csv, "
             "and UPGMA and the ordination give them the mean distance."
         )
 
@@ -119,7 +119,7 @@ def add_scenarios(
 def add_columns(result: Result, data: Specimens) -> None:
     """Add how each column, and each cell that is not a plain number, was read."""
     result.tables |= {"columns": data.columns, "cell_readings": data.readings}
-    result.shown["columns"] = "How each column was read. Override a type under `types`."
+    result.shown["columns"] = "How each column was read. The setting types overrides a type."
 
 
 def _confusion(truth: object, guesses: object) -> pd.DataFrame:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result
-from paleoml.errors import listed
+from paleoml.io.tables.rows import named_rows
 from paleoml.modelling.evidence import Cases
-from paleoml.modelling.promise import Promise, promise_metrics
+from paleoml.modelling.promise import WITHHELD_HEADINGS, Promise, promise_metrics
 from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.cross_validation import HIDDEN_SHARES, CrossValidation
 from paleoml.studies.taxonomy.inputs.data import Specimens
@@ -41,8 +41,10 @@ def add_promise(result: Result, promise: Promise, cases: Cases, settings: Settin
     if rows:
         result.tables["reliability"] = pd.DataFrame(rows)
         result.shown["reliability"] = (
-            "Held-out answers, as recorded and with traits hidden. The last column is for the "
-            "final answer, at whichever rank, with unseen taxa mixed in."
+            "Held-out answers, as recorded and with traits hidden. Only specimens that could be "
+            "learned at every rank count, so a broad rank may score higher than in the table of "
+            "ranks. The last column is for the final answer, at whichever rank, with unseen taxa "
+            "mixed in."
         )
         result.headings |= {
             "traits_hidden": "Share of traits hidden",
@@ -54,6 +56,7 @@ def add_promise(result: Result, promise: Promise, cases: Cases, settings: Settin
         result.shown["withheld_taxa"] = (
             "What the specimens of each taxon were called when it was withheld from training."
         )
+        result.headings |= WITHHELD_HEADINGS
 
 
 def add_individuals(
@@ -126,6 +129,5 @@ def add_suspects(result: Result, cases: Cases, sample: Sample, data: Specimens) 
         )
         result.notes.append(
             f"{len(suspects):,} of the references looked like another taxon, and may be "
-            "mislabelled: row "
-            f"{listed(suspects['row'], 5)}. See the table suspect_references."
+            f"mislabelled ({named_rows(suspects['row'])}). See tables/suspect_references.csv."
         )

@@ -5,6 +5,7 @@ import numpy as np
 from paleoml.core.results import Result, Summary
 from paleoml.errors import listed
 from paleoml.modelling.cells import Cell
+from paleoml.modelling.guessing import commonest_share
 from paleoml.studies.taxonomy.config import Settings
 from paleoml.studies.taxonomy.inputs.data import Specimens
 from paleoml.studies.taxonomy.methods.sample import Sample
@@ -91,7 +92,7 @@ def notes(data: Specimens, searched: Sample, ranks: list[Rank]) -> list[str]:
             said.append(
                 f"{rank.name}: {len(rare)} of {len(rank.classes)} classes have a single "
                 f"{data.group_column or 'specimen'}, so they are learned but cannot be scored: "
-                f"{listed(rare)}. The table classes lists them all."
+                f"{listed(rare)}. tables/classes.csv lists them all."
             )
     if len(searched.y) < len(data.ids):
         said.append(
@@ -110,16 +111,23 @@ def notes(data: Specimens, searched: Sample, ranks: list[Rank]) -> list[str]:
 def summary(result: Result, data: Specimens) -> Summary:
     """The report's first screen."""
     ranks, held_out = result.model.ranks, result.tables["held_out"]
-    counts = listed(f"{len(rank.classes):,} names in {rank.name}" for rank in ranks)
-    right = held_out.groupby("rank", sort=False)["right"].agg(["sum", "size"])
-    named = [f"{n_right:,} of {n:,} in {rank}" for rank, n_right, n in right.itertuples()]
+    learned = " and ".join(f"{len(rank.classes):,} names of {rank.name}" for rank in ranks)
+    scores = []
+    for rank, answers in held_out.groupby("rank", sort=False):
+        right, guessed = answers["right"], commonest_share(answers["label"])
+        scores.append(
+            f"{right.mean():.0%} of held-out specimens got the right {rank} ({right.sum():,} of "
+            f"{len(right):,}), against {guessed:.0%} by guessing."
+        )
     importance = result.tables["trait_importance"]
     best = importance[(importance["rank"] == ranks[-1].name) & importance["key"]]["trait"]
-    confusion = result.tables[f"confusion_{ranks[-1].key}"]
-    errors = confusion[confusion["label"] != confusion["predicted"]].nlargest(1, "count")
     finding = f"The traits that best tell the taxa apart are {listed(best.unique()[:3])}."
-    for label, predicted, _ in errors.to_numpy():
-        finding += f" The commonest mistake is to take {label} for {predicted}."
+    errors = result.tables[f"confusion_{ranks[-1].key}"].query("label != predicted")
+    # To call a genus by the name of its family reads as no mistake.
+    broader = [name for rank in ranks[:-1] for name in rank.classes]
+    errors = errors[~errors[["label", "predicted"]].isin(broader).any(axis=1)]
+    for label, predicted, _ in errors.nlargest(1, "count").to_numpy():
+        finding += f" A common mistake is to take {label} for {predicted}."
     caveat = "A taxon that the references lack cannot be noticed if it overlaps a known one."
     if result.model.trust.why_never:
         caveat = f"No answer will be ok: {result.model.trust.why_never}."
@@ -128,12 +136,12 @@ def summary(result: Result, data: Specimens) -> Summary:
         caveat += f" Of the specimens of withheld taxa, {share:.0%} were given a wrong name as ok."
     return Summary(
         question=(
-            f"Which taxon is a specimen of? It was learned from {len(data.matrix.traits):,} traits "
-            f"of {len(data.ids):,} reference specimens, which have {counts}."
+            f"Which taxon does a specimen belong to? The model learned {learned} from "
+            f"{len(data.matrix.traits):,} traits of {len(data.ids):,} reference specimens."
         ),
         finding=finding,
-        figure="ordination",
-        performance=f"Held-out specimens named rightly: {listed(named)}.",
+        figure="trait_importance",
+        performance=" ".join(scores),
         caveat=caveat,
     )
 
