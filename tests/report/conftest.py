@@ -29,6 +29,7 @@ def bundle(tmp_path_factory):
     sites = {
         "site": names,
         "taxon": "Equus caballus",
+        "depth": np.nan,
         "lon": 34.123456,
         "prediction": np.linspace(-50.25, 1069.75, 113),
         "status": "uncertain",

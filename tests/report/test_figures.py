@@ -25,13 +25,10 @@ def test_the_score_is_drawn_against_each_parameter_that_varies():
     assert not list(grid_plates(trials.head(1), "r2"))
 
 
-def test_twenty_clades_each_have_their_own_mark_and_genera_are_italic():
+def test_twenty_clades_each_have_their_own_colour():
     linkage = hierarchy.linkage(np.arange(20.0)[:, None])
-    names = ["Equidae", *["Equus"] * 19]
-    figure = plots.dendrogram(linkage, names, "distance", classes=[f"c{n}" for n in range(20)])
-    marks = {(mark.get_color(), mark.get_marker()) for mark in figure.legends[0].legend_handles}
-    assert len(marks) == 20
-    assert [text.get_fontstyle() for text in figure.axes[0].texts[:2]] == ["normal", "italic"]
+    figure = plots.dendrogram(linkage, ["Equus"] * 20, "distance", classes=list(range(20)))
+    assert len({mark.get_color() for mark in figure.legends[0].legend_handles}) == 20
 
 
 def test_a_large_matrix_keeps_its_labels():

@@ -13,6 +13,7 @@ from paleoml.report.style import new_figure, styled, svg_of
         ("Geospiza, Certhidea, Camarhynchus", "label", "Camarhynchus, Certhidea, Geospiza"),
         ("Megaraptora, Abelisauridae, Spinosauridae, Carnosauria, Tetanurae", "clade", ""),
         ("G. ruber, Orbulina universa", "label", "G. ruber, Orbulina universa"),
+        ("G_aff_trinii, G_ciliata, G.ruber", "Species", "G.ruber, G_aff_trinii, G_ciliata"),
         ("Upper, Lower, Red deer", "jaw", ""),
     ],
 )
@@ -28,12 +29,14 @@ def test_only_genera_and_species_are_chosen(labels, rank, expected):
         "<i>Equus</i> (<i>Hippotigris</i>) <i>quagga</i> (12) and <i>Bos</i> sp. (Kanapoi)",
         "<i>Equus</i>_<i>quagga</i> is in Equus_quagga_12.ply, in scans/Equus and Bos.ply",
         "<i>Equus qua…</i>",
+        "A bone of <i>E</i>_aff_<i>quagga</i>, <i>E.</i><i>quagga</i> or <i>Bos</i> sp. B is E",
     ],
 )
 def test_names_are_found_within_sentences(marked):
     plain = marked.replace("<i>", "").replace("</i>", "")
     assert (
-        italicised(f'<p title="Bos">{plain}', ["Bos", "Equus quagga"]) == f'<p title="Bos">{marked}'
+        italicised(f'<p title="Bos">{plain}', ["Bos sp. B", "Equus quagga"])
+        == f'<p title="Bos">{marked}'
     )
 
 

@@ -50,6 +50,7 @@ def test_the_answer_comes_first_and_every_row_can_be_found(bundle, browser_page)
     sites = table.locator("tbody td:first-child")
     assert sites.all_inner_texts()[:3] == ["007", "=1+1", "<script>alert(1)</script>"]
     assert table.locator("i").first.inner_text() == "Equus caballus"
+    assert "Depth" not in table.inner_text()
     assert "34.12346" in table.inner_text()
     page.get_by_role("searchbox").fill("goriach")
     assert sites.all_inner_texts() == ["Göriach"]
@@ -142,5 +143,8 @@ def test_answers_print_one_to_a_sheet(bundle, browser_page, tmp_path):
     page.goto((tmp_path / "a.html").as_uri())
     assert page.locator(".sheet h2").all_inner_texts() == ["<b>T1", "T2", "T3"]
     assert page.evaluate(OFF_SCREEN) == 0
+    page.get_by_role("link", name="T3").click()
+    assert 0 < bottom(page, "h2:text('T3')") < PHONE["height"]
+    assert page.get_by_role("link", name="T4").count() == 0
     # The table, the three sheets, and the account.
     assert n_printed_pages(page) == 5

@@ -48,18 +48,33 @@ def answers_page(bundle: Bundle, prediction: Prediction, source: str) -> str:
         source=source,
         overview=overview,
         sheets=sheets[:MOST_SHEETS],
+        links=_links(prediction, sheets[:MOST_SHEETS]),
         has_more=len(sheets) > MOST_SHEETS,
     )
 
 
+def _titles(prediction: Prediction) -> list[str]:
+    """The first cell of each answer that the page can hold."""
+    answers = prediction.table
+    if answers is None:
+        return []
+    return list(map(str, answers.iloc[: tables.MOST_CELLS // answers.shape[1], 0]))
+
+
+def _links(prediction: Prediction, sheets: list[Sheet]) -> list[str]:
+    """The address of each answer's own sheet, or else of the one that has its title."""
+    own = {sheet.position: f"#answer-{sheet.position}" for sheet in sheets}
+    by_title = {sheet.title: own[sheet.position] for sheet in sheets}
+    return [own.get(at) or by_title.get(title, "") for at, title in enumerate(_titles(prediction))]
+
+
 def _sheets(prediction: Prediction, taxa: list[str]) -> list[Sheet]:
     """The first sheets, and one more if there is one. They are drawn side by side."""
-    answers, evidence = prediction.table, prediction.evidence
-    if answers is None or evidence is None:
+    evidence = prediction.evidence
+    if evidence is None:
         return []
-    titles = answers.iloc[: tables.MOST_CELLS // answers.shape[1], 0]
     positions: dict[str, list[int]] = {}
-    for position, title in enumerate(map(str, titles)):
+    for position, title in enumerate(_titles(prediction)):
         positions.setdefault(title, []).append(position)
 
     def sheets_of(title: str) -> list[Sheet]:

@@ -14,6 +14,7 @@ from paleoml.report.style import BLUE, GREY, Plate, new_figure
 from paleoml.report.wording import cell_text, flattened, metric_label
 
 _MOST_PANELS = 24
+_LEAST_SPAN = 0.05
 _MOST_TICKS = 11
 _SLANTED_LETTER_IN = 0.05
 _PANELS_ACROSS = 4
@@ -63,6 +64,9 @@ def _draw(panels: list[_Panel], metric: str) -> Plate:
         axes.set(title=panel.method, xlabel=panel.parameter, xlim=(-0.4, len(best) - 0.6))
     for axes in grid.flat[len(panels) :]:
         axes.remove()
+    # A narrower axis would make a slope out of noise.
+    low, high = grid[0, 0].get_ylim()
+    grid[0, 0].set_ylim(min(low, high - _LEAST_SPAN), high)
     for axes in grid[:, 0]:
         axes.set_ylabel(f"Validation {metric_label(metric)}")
     caption = (

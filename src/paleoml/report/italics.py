@@ -14,16 +14,17 @@ _NEVER_A_GENUS = re.compile(r".+(idae|inae|eae|formes)")
 _SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda|ischia|raptora)")
 _RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung|species", re.IGNORECASE)
 _RANK_OF_TAXA = re.compile(r"tax(on|a)|as-named", re.IGNORECASE)
-_ABBREVIATED = re.compile(r"[A-Z]\.[ _]?[a-z]{3,}")
+_ABBREVIATED = re.compile(r"[A-Z](\.|\.?[ _])((cf|aff)\.?[ _])?[a-z]{3,}")
 # Text between tags, if it has a capital. Users' own angle brackets are escaped by then.
 _TEXT = re.compile(r">[^<A-Z]*+[A-Z][^<]*")
 # A word with a capital, and what may be its subgenus, qualifiers and epithets.
 _PHRASE = re.compile(
-    r"(?<![\w/])[A-Z](?:[a-z]+|\.)\??(?: \([A-Z][a-z]+\)(?= [a-z]))?"
+    r"(?<![\w/])[A-Z](?:[a-z]+|\.[a-z]*)?\??(?: \([A-Z][a-z]+\)(?= [a-z]))?"
     r"(?:[ _][a-z-]+[.…]?){0,3}(?!\.?\w)"
 )
 _WORD = re.compile(r"[A-Z]\.|[A-Za-z-]+…?")
-_QUALIFIERS = ("cf", "aff", "ex", "gr", "ssp", "subsp", "var")
+_UPRIGHT = {"sp", "type", "form", "group"}
+_QUALIFIERS = {"cf", "aff", "ex", "gr", "ssp", "subsp", "var"}
 
 
 def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
@@ -62,8 +63,8 @@ def italicised(markup: str, taxa: Iterable[str], start: str = "<i>", end: str = 
     """
     epithets: dict[str, set[str]] = {}
     for genus, *others in filter(None, map(_WORD.findall, taxa)):
-        for spelling in (genus, f"{genus[0]}."):
-            epithets.setdefault(spelling, set()).update(filter(str.islower, others))
+        for spelling in (genus, genus[0], f"{genus[0]}."):
+            epithets.setdefault(spelling, set()).update(set(others) - _QUALIFIERS - _UPRIGHT)
 
     @cache
     def marked(phrase: str) -> str:
@@ -89,4 +90,4 @@ def _italic_words(phrase: str, epithets: dict[str, set[str]]) -> list[re.Match[s
         elif word[0] not in _QUALIFIERS:
             break
     # An initial alone is no name.
-    return [] if words == [genus] and genus[0].endswith(".") else words
+    return [] if words == [genus] and len(genus[0].rstrip(".")) == 1 else words

@@ -59,6 +59,12 @@ class Contents:
         """One of the tables, as it was written."""
         return tables.stored_table(self.bundle.file(f"tables/{name}.csv"))
 
+    def explained(self, table: pd.DataFrame) -> dict[str, str]:
+        """The sentence on each method that a table names, in a heading or in a column."""
+        named = {*table.columns, *table.get("method", ()), *table.get("chosen", ())}
+        explanations = self.bundle.manifest.explanations
+        return {method: text for method, text in explanations.items() if method in named}
+
     def address(self, file: str) -> str:
         """The link from the page to one of the bundle's files."""
         return quote(f"{self.folder}{file}")
@@ -133,6 +139,7 @@ def _environment() -> Environment:
         "script": Markup(script),
         # The browser runs no script but the one with this hash.
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "heading": tables.heading,
         "shown": tables.shown,
         "roles": wording.ROLES,
     }

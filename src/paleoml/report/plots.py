@@ -3,56 +3,33 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from paleoml.report.style import (
-    BLACK,
-    DIVERGING,
-    GREY,
-    PALETTE,
-    RED,
-    SEQUENTIAL,
-    italicise,
-    new_figure,
-)
+from paleoml.report.style import BLACK, DIVERGING, GREY, PALETTE, RED, YELLOW, new_figure
 
 _MOST_NAMES = 120
 _MOST_CLASSES = 35
 _MOST_CELLS_NAMED = 100
 _ROW_IN = 0.15
 _LETTER_IN = 0.06
-_COLOURS = [colour for colour in PALETTE if colour != "#F0E442"]
-# With seven colours, these five markers tell 35 classes apart.
+# Yellow is too pale for a dot. Beyond seven classes the colours come closer, so the marker helps.
+_COLOURS = [colour for colour in PALETTE if colour != YELLOW]
+_COLOURS += ["#882255", "#999933", "#332288", "#8B4513", "#7FC97F", "#AA00AA", "#FF9896"]
+_COLOURS += ["#006400", "#B39DDB", "#B2182B", "#00CED1", "#C49C94", "#37535E", "#FF1493"]
 _MARKERS = "o^sDv"
 
 
-def heat_map(
-    table: pd.DataFrame,
-    colour_label: str,
-    *,
-    diverging: bool = False,
-    taxa: Literal["rows", "columns", "both"] | None = None,
-) -> Figure:
-    """Draw a table of numbers as colours.
-
-    `diverging` puts white at zero, and `taxa` says which labels are names to set in italics.
-    """
-    values = table.to_numpy(dtype=float)
-    reach = np.nanmax(np.abs(values), initial=0) or 1
-    scale = (
-        {"cmap": DIVERGING, "vmin": -reach, "vmax": reach} if diverging else {"cmap": SEQUENTIAL}
-    )
-    figure, axes = _matrix(table, colour_label, **scale)
-    italicise(axes.get_yticklabels() if taxa in ("rows", "both") else [])
-    italicise(axes.get_xticklabels() if taxa in ("columns", "both") else [])
-    return figure
+def heat_map(table: pd.DataFrame, colour_label: str, *, diverging: bool = False) -> Figure:
+    """Draw a table of numbers as colours. `diverging` puts white at zero."""
+    reach = np.nanmax(np.abs(table.to_numpy(dtype=float)), initial=0) or 1
+    scale = {"cmap": DIVERGING, "vmin": -reach, "vmax": reach} if diverging else {}
+    return _matrix(table, colour_label, **scale)[0]
 
 
 def confusion_matrix(counts: pd.DataFrame) -> Figure:
@@ -60,7 +37,6 @@ def confusion_matrix(counts: pd.DataFrame) -> Figure:
     shares = counts.div(counts.sum(axis=1).replace(0, 1), axis=0)
     figure, axes = _matrix(shares, "Share of the true class", cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="Predicted", ylabel="True")
-    italicise([*axes.get_xticklabels(), *axes.get_yticklabels()])
     if max(counts.shape) <= 30:
         for row, column in np.argwhere(counts.to_numpy() > 0):
             axes.text(
@@ -79,18 +55,19 @@ def confusion_matrix(counts: pd.DataFrame) -> Figure:
 def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
     """Scatter the first two columns, with a colour and a marker for each of the larger classes."""
     points, names = coordinates.to_numpy(), np.asarray(labels)
-    shown = sorted(pd.Series(names).value_counts().index[:_MOST_CLASSES])
+    looks = _looks(names)
+    shown = [name for name, _, _ in looks]
     figure, axes = new_figure(size_in=(8, 5))
     look = {"s": 24 if len(names) < 300 else 10, "lw": 0, "rasterized": len(names) > 500}
     others = ~np.isin(names, shown)
     if others.any():
         axes.scatter(*points[others, :2].T, c=GREY, marker=".", **look)
-    for name, colour, marker in zip(shown, cycle(_COLOURS), cycle(_MARKERS)):
+    for name, colour, marker in looks:
         axes.scatter(*points[names == name, :2].T, c=colour, marker=marker, alpha=0.8, **look)
     axes.set(xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])
     axes.set_aspect("equal", adjustable="datalim")
     entries = ["Other classes"] * bool(others.any()) + shortened(shown)
-    legend = figure.legend(
+    figure.legend(
         axes.collections,
         entries,
         loc="outside right center",
@@ -98,7 +75,6 @@ def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
         markerscale=1.6,
         ncols=1 + (len(entries) > 24),
     )
-    italicise(legend.get_texts()[int(others.any()) :])
     return figure
 
 
@@ -143,19 +119,9 @@ def dendrogram(
     if n_leaves > _MOST_NAMES:
         axes.set_ylabel(f"{n_leaves:,} leaves, too many to name")
         return figure
-    gap_pt = (3 if classes is None else 7, 0)
-    italicise(
-        axes.annotate(
-            name,
-            (0, y[leaf]),
-            gap_pt,
-            textcoords="offset points",
-            size=7.5,
-            va="center",
-            annotation_clip=False,
-        )
-        for leaf, name in enumerate(shortened(names))
-    )
+    beside = {"textcoords": "offset points", "va": "center", "annotation_clip": False}
+    for leaf, name in enumerate(shortened(names)):
+        axes.annotate(name, (0, y[leaf]), (3 if classes is None else 7, 0), size=7.5, **beside)
     for node, share in enumerate([] if support is None else np.asarray(support), n_leaves):
         if share >= 0.5 and node < len(x) - 1:
             text = f"{100 * share:.0f} "
@@ -163,16 +129,19 @@ def dendrogram(
     return figure
 
 
-def _mark_classes(figure: Figure, axes: Any, heights: np.ndarray, classes: np.ndarray) -> None:
+def _looks(classes: np.ndarray) -> list[tuple[Any, str, str]]:
+    """The larger classes in alphabetical order, each with its colour and its marker."""
     shown = sorted(pd.Series(classes).value_counts().index[:_MOST_CLASSES])
-    marks: list[Line2D] = []
-    for name, colour, marker in zip(shown, cycle(_COLOURS), cycle(_MARKERS)):
+    return list(zip(shown, cycle(_COLOURS), cycle(_MARKERS)))
+
+
+def _mark_classes(figure: Figure, axes: Any, heights: np.ndarray, classes: np.ndarray) -> None:
+    marks, looks = [], _looks(classes)
+    for name, colour, marker in looks:
         own = heights[classes == name]
         marks += axes.plot(np.zeros(len(own)), own, marker, c=colour, ms=5, clip_on=False, zorder=3)
-    legend = figure.legend(
-        marks, shortened(shown, 30), loc="outside upper center", ncols=4, fontsize=8
-    )
-    italicise(legend.get_texts())
+    names = shortened((name for name, _, _ in looks), 30)
+    figure.legend(marks, names, loc="outside upper center", ncols=4, fontsize=8)
 
 
 def _matrix(table: pd.DataFrame, colour_label: str, **scale: Any) -> tuple[Figure, Any]:

@@ -11,10 +11,8 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from paleoml.report.italics import italicised
-from paleoml.report.wording import is_genus_or_species
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
@@ -58,7 +56,8 @@ class Plate:
     """A figure, its file name without the extension, and a caption that says how to read it.
 
     Figures are saved as SVG: pass ``rasterized=True`` to layers with thousands of marks. Text is
-    never parsed as mathematics, so a logarithmic axis needs a plain tick formatter.
+    never parsed as mathematics, so a logarithmic axis needs a plain tick formatter. Names of taxa
+    are set in italics as it is saved.
     """
 
     name: str
@@ -72,14 +71,6 @@ class Exhibit:
 
     caption: str
     table: pd.DataFrame
-
-
-def italicise(labels: Iterable[Text]) -> None:
-    """Set those labels that name a genus or a species in italics. Give only names of taxa."""
-    for label in labels:
-        # A count or a remark may follow the name, as in "Equus (12)".
-        if is_genus_or_species(label.get_text().strip().partition(" (")[0].removesuffix("…")):
-            label.set_fontstyle("italic")
 
 
 def svg_of(figure: Figure, taxa: Iterable[str] = ()) -> bytes:

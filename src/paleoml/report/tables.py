@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,10 +34,20 @@ class ShownTable:
     n_rows: int
 
 
-def shown(frame: pd.DataFrame, headings: Mapping[str, str] | None = None) -> ShownTable:
-    """Prepare a table. `headings` replace the names of its columns."""
-    top = frame.head(MOST_CELLS // max(1, frame.shape[1]))
+def shown(
+    frame: pd.DataFrame, headings: Mapping[str, str] | None = None, links: Sequence[str] = ()
+) -> ShownTable:
+    """Prepare a table. `headings` replace the names of its columns. Blank columns are left out.
+
+    `links` are the addresses to which the first rows' first cells lead.
+    """
+    is_kept = [at == 0 or not _is_blank(cells) for at, (_, cells) in enumerate(frame.items())]
+    top = frame.head(MOST_CELLS // max(1, frame.shape[1])).loc[:, is_kept]
     columns = [_cells(str(name), cells) for name, cells in top.items()]
+    for row, address in enumerate(links):
+        if address:
+            start, _, rest = columns[0][row].removesuffix("</td>").partition(">")
+            columns[0][row] = f'{start}><a href="{escape(address)}">{rest}</a></td>'
     return ShownTable(
         [heading(str(name), headings or {}) for name in top.columns],
         [_is_numeric(cells) for _, cells in top.items()],
@@ -75,6 +85,10 @@ def stored_table(path: Path) -> pd.DataFrame:
         else:
             columns[name] = [text[1:] if _GUARDED.match(text) else text for text in texts]
     return pd.DataFrame(columns)
+
+
+def _is_blank(cells: pd.Series) -> bool:
+    return len(cells) > 0 and bool((cells.isna() | cells.isin([""])).all())
 
 
 def _is_numeric(cells: pd.Series) -> bool:

@@ -1,7 +1,6 @@
 """How scores and settings are put into words, in the terminal and in pages."""
 
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,25 +13,6 @@ ROLES = {
     "candidate": "other candidate",
     "own": "your estimator",
 }
-
-_LATIN = re.compile(r"((cf|aff)\. )?[A-Z]([a-z]{2,}|\.)([ _](\([A-Z][a-z]+\)|[a-z-]+\.?)){0,3}")
-# The endings of tribes, families and orders, whose names are set upright.
-_ABOVE_GENUS = re.compile(
-    r"(idae|inae|ini|oidea|aceae|oideae|eae|ales|formes|morpha|dactyla|sauria)\b"
-)
-
-
-def is_genus_or_species(name: str) -> bool:
-    """Whether a taxon's name has the form of one that is set in italics.
-
-    >>> [is_genus_or_species(name) for name in ("Equus caballus", "Bos", "Equidae indet.")]
-    [True, True, False]
-    """
-    if not _LATIN.fullmatch(name):
-        return False
-    # With an epithet it is a species, even in a genus such as Emydoidea.
-    has_epithet = re.search(r"[ _](?!indet|sp\b|spp\b|gen\b|undiff|type)[a-z]{3}", name)
-    return bool(has_epithet or not _ABOVE_GENUS.search(name.split()[0]))
 
 
 def metric_label(metric: str) -> str:
@@ -64,7 +44,9 @@ def cell_text(value: Any) -> str:
 
 def settings_text(settings: Mapping[str, Any]) -> str:
     """Settings as ``alpha=5, factors=10``."""
-    return ", ".join(f"{key}={cell_text(value) or None}" for key, value in settings.items())
+    return ", ".join(
+        f"{key}={cell_text(value) or None}" for key, value in flattened(settings).items()
+    )
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

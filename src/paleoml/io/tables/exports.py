@@ -1,18 +1,20 @@
 """Write tables that are safe to open in a spreadsheet."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from paleoml.core import limits
+from paleoml.core import limits, parallel
 from paleoml.errors import PaleomlError
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS = 400_000
+_BLOCKS_AT_ONCE = 16
 _EXCEL_ROWS = 1_048_575
 _EXCEL_COLUMNS = 16_384
 # XML cannot hold these, and Word puts one in place of a line break.
@@ -36,15 +38,19 @@ def write_csv(
         return
     if header:
         target.write(separator.join(_text_fields(table.columns.to_series(), separator)) + "\n")
-    # Joining the fields is several times quicker than `to_csv`, which formats cell by cell.
     n_rows = _BLOCK_CELLS // (table.shape[1] + 1) + 1
-    for start in range(0, len(table), n_rows):
-        columns = [
-            _fields(cells, separator) for _, cells in table.iloc[start : start + n_rows].items()
-        ]
-        # A lone empty cell must not pass for an empty line.
-        lines = [separator.join(row) or '""' for row in zip(*columns, strict=True)]
-        target.write("\n".join([*lines, ""]))
+    blocks = [table.iloc[start : start + n_rows] for start in range(0, len(table), n_rows)]
+    for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        some = blocks[first : first + _BLOCKS_AT_ONCE]
+        target.writelines(parallel.run_unpicklable(partial(_lines, separator), some))
+
+
+def _lines(separator: str, block: pd.DataFrame) -> str:
+    """Joining the fields is several times quicker than `to_csv`, which formats cell by cell."""
+    columns = [_fields(cells, separator) for _, cells in block.items()]
+    # A lone empty cell must not pass for an empty line.
+    lines = [separator.join(row) or '""' for row in zip(*columns, strict=True)]
+    return "\n".join([*lines, ""])
 
 
 def _fields(cells: pd.Series, separator: str) -> list[str]:
@@ -101,5 +107,7 @@ def _inert(table: pd.DataFrame) -> pd.DataFrame:
 
 def _as_text(cells: pd.Series) -> pd.Series:
     text = cells.astype("str").str.replace(_CONTROL, " ", regex=True)
-    risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS)
-    return text.mask(risky, "'" + text) if risky.any() else text
+    risky = text.str.match(_FORMULA)
+    if not risky.any():
+        return text
+    return text.mask(risky & ~text.str.fullmatch(_HARMLESS), "'" + text)

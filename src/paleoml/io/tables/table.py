@@ -6,8 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from paleoml.errors import PaleomlError, listed, suggestion
 from paleoml.io import account
@@ -281,11 +279,7 @@ class Table:
         return texts, written
 
     def _commonest_unit(self, column: str, split: Callable[[str], tuple[str, str]]) -> str:
-        cells = self.texts[column].array
-        texts = cells.categories.array if isinstance(cells, pd.Categorical) else cells
-        if not pc.any(
-            pc.match_substring_regex(pa.array(texts, pa.large_string()), _MAY_HAVE_UNIT)
-        ).as_py():
+        if self.plain_numbers(column) is not None:
             return ""
         _, written = self._split(column, split)
         if not (written != "").any():

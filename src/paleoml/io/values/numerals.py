@@ -1,6 +1,7 @@
 """Numbers as people spell them: decimal commas, thousands marks, typographic minus signs."""
 
 import re
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -25,10 +26,10 @@ def _grouped(mark: str) -> str:
 def plain(texts: pd.Series) -> np.ndarray | None:
     """Text as floats, the quick way, or None if a value needs `parse`.
 
-    Each must be empty, ``NA`` or spelled as programs do, and a point must be plainly decimal.
+    Each must be empty, ``NA``, ``?`` or spelled as programs do, with any point plainly decimal.
     """
     cells = pa.array(texts.array)
-    is_gap = pc.or_(pc.equal(cells, ""), pc.equal(cells, "NA"))
+    is_gap = reduce(pc.or_, (pc.equal(cells, gap) for gap in ("", "NA", "?")))
     if pc.any(is_gap).as_py():
         cells = pc.if_else(is_gap, None, cells)
     sample = cells[:_SAMPLE]

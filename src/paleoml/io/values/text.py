@@ -4,8 +4,6 @@ import codecs
 import re
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from paleoml.errors import PaleomlError
 from paleoml.io import account
 
@@ -19,6 +17,8 @@ def read_utf8(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """Read UTF-8, or a file with a byte-order mark; or else ``--encoding``, or Windows-1252."""
+    from bs4 import UnicodeDammit
+
     content, stated = path.read_bytes(), account.stated_encoding()
     if not content:
         return ""

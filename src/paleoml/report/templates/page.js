@@ -1,5 +1,5 @@
 "use strict";
-const PAGE_ROWS = innerWidth < 640 ? 5 : 10;
+const PAGE_ROWS = innerWidth < 640 ? 6 : 10; // Even, so that a key's couplets stay whole.
 const MORE_ROWS = 1000;
 const SHEET_ROWS = 12;
 // The part of A4 or Letter paper that every printer reaches, in CSS pixels.
@@ -136,7 +136,10 @@ function mendLinks() {
   const isInProject = /\/models\/[^/]+\/[^/]+\/report\.html$/.test(location.pathname);
   for (const link of document.querySelectorAll("a[data-in-project]")) link.hidden = !isInProject;
   // In a frame the page has no folder, and following any link would blank it.
-  for (const link of window === top ? [] : document.querySelectorAll("a[href]")) {
+  if (window === top) return;
+  const hint = "Download this page to save its figures.";
+  element("span", { className: "quiet", textContent: hint }, document.querySelector("nav"));
+  for (const link of document.querySelectorAll("a[href]")) {
     const address = link.getAttribute("href");
     if (!address.startsWith("#")) link.removeAttribute("href");
     else link.onclick = (event) => {
@@ -146,8 +149,9 @@ function mendLinks() {
   }
 }
 
+// Before the tables set their later rows aside.
+mendLinks();
 document.querySelectorAll("table.cards").forEach((table) => labelCells(table, table.tBodies[0].rows));
 document.querySelectorAll("table.searchable").forEach(makeSearchable);
 document.querySelectorAll("figure").forEach(makeSaveable);
 addEventListener("beforeprint", () => document.querySelectorAll(".sheet").forEach(fitToPaper));
-mendLinks();
