@@ -15,12 +15,12 @@ from paleoml.modelling.cells import grid_cells
 from paleoml.studies.distribution.config import Settings, WmfGrid
 from paleoml.studies.distribution.inputs.data import assemblages_of
 from paleoml.studies.distribution.paper import find_truths
-from paleoml.studies.distribution.search import answer_whole
+from paleoml.studies.distribution.search import measure_whole
 
 
 def our_grid(sites):
     settings = Settings()
-    return answer_whole(sites, settings, find_truths(sites, 0), grid_cells(settings.grid, ["wmf"]))
+    return measure_whole(sites, settings, find_truths(sites, 0), grid_cells(settings.grid, ["wmf"]))
 
 
 def plain_cell(values, negative, exact, alpha, factors, regularization):

@@ -25,7 +25,7 @@ from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.neighbours import Neighbourhood, near_scales
 from paleoml.studies.distribution.methods.ranking import HiddenOccurrences, rank_measures
 from paleoml.studies.distribution.outputs import ecology
-from paleoml.studies.distribution.search import answer_whole, within_capacity
+from paleoml.studies.distribution.search import measure_whole, within_capacity
 
 MODELS = [CommonestTaxa(), ItemToItem(), WeightedFactorisation(), ContextModel()]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
@@ -114,11 +114,11 @@ def test_a_cell_is_measured_alike_alone_and_in_a_batch(sites):
     grid = {"alpha": [0, 5, 1e38], "factors": [9], "regularization": [1, 10]}
     settings, truths = Settings(grid={"wmf": grid}), paper.find_truths(sites, 0)
     cells = grid_cells(settings.grid, ["wmf"])
-    together = answer_whole(sites, settings, truths, cells)
-    assert [cells[at].parameters["alpha"] for at in together.errors] == [1e38, 1e38]
+    together, errors = measure_whole(sites, settings, truths, cells)
+    assert [cells[at].parameters["alpha"] for at in errors] == [1e38, 1e38]
     for at in (0, 3):
-        alone = answer_whole(sites, settings, truths, [cells[at]])
-        assert np.array_equal(alone.answers[0, 0], together.answers[0, at])
+        alone, _ = measure_whole(sites, settings, truths, [cells[at]])
+        assert np.array_equal(alone.loc[0], together.loc[at])
 
 
 def test_shares_equal_a_loop_over_each_sites_neighbours(sites):

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import sklearn.linear_model  # noqa: F401 (or each worker would import it for `ContextModel`)
 
-from paleoml.core import parallel
 from paleoml.errors import PaleomlError
+from paleoml.modelling.cache import remembered_each
 from paleoml.modelling.cells import Cell, HeldOut, grid_cells
 from paleoml.modelling.folds import Fold
 from paleoml.modelling.search import Nesting, Search, choose, search
@@ -86,16 +86,10 @@ class Comparison:
         ring = [(number, (number + 1) % len(folds)) for number in range(len(folds))]
         hidden = partial(_answer_hidden, sites, settings, truths.dated)
         found = search(hidden, cells, Nesting.in_pairs(folds, ring), "Grid cells")
-        everything = Fold(np.arange(sites.certainty.nnz), np.arange(0))
-        measured = partial(answer_whole, sites, settings, truths)
-        whole = search(measured, cells, Nesting([everything]), "The paper's measures").held_out
-        errors = {
-            at: text
-            for fit in (*found.outer, *found.inner, whole)
-            for at, text in fit.errors.items()
-        }
-        table = pd.DataFrame(whole.answers[0], columns=paper.MEASURES)
-        return cls(found, table, errors, settings.max_added_share)
+        whole, errors = measure_whole(sites, settings, truths, cells)
+        for fit in (*found.outer, *found.inner):
+            errors |= fit.errors
+        return cls(found, whole, errors, settings.max_added_share)
 
     def candidates(self, method: str) -> list[int]:
         """Give the positions of a method's cells that could be fitted."""
@@ -144,36 +138,38 @@ def _merits(held_out: HeldOut) -> np.ndarray:
     return held_out.answers[:, :, :2].mean(axis=2)
 
 
-def batches(cells: Sequence[Cell]) -> list[list[int]]:
-    """Group the positions of cells that are fitted together: those of wmf with equal factors.
+def batches(cells: Sequence[Cell]) -> dict[tuple[int, ...], list[Cell]]:
+    """Group, by their positions, the cells that are fitted together: wmf's with equal factors.
 
-    >>> batches([Cell("wmf", {"factors": 5}), Cell("context"), Cell("wmf", {"factors": 5})])
-    [[0, 2], [1]]
+    >>> list(batches([Cell("wmf", {"factors": 5}), Cell("context"), Cell("wmf", {"factors": 5})]))
+    [(0, 2), (1,)]
     """
     groups = defaultdict(list)
     for at, cell in enumerate(cells):
         groups[cell.parameters["factors"] if cell.method == "wmf" else cell].append(at)
-    return [
+    runs = [
         group[start : start + _BATCH_CELLS]
         for group in groups.values()
         for start in range(0, len(group), _BATCH_CELLS)
     ]
+    return {tuple(run): [cells[at] for at in run] for run in runs}
 
 
 def _fit_batch(
-    cells: Sequence[Cell], batch: list[int], settings: Settings, sites: Assemblages
-) -> tuple[dict[int, Any], dict[int, str]]:
-    """Give the batch's fitted models, and why the others failed, by position."""
-    models: dict[int, Any] = {at: build(cells[at], settings) for at in batch}
-    first = models[batch[0]]
-    if not isinstance(first, WeightedFactorisation):
-        return {at: model.fit(sites) for at, model in models.items()}, {}
-    if first.factors > min(sites.certainty.shape):
+    cells: list[Cell], settings: Settings, sites: Assemblages
+) -> tuple[dict[int, Any], list[str]]:
+    """Give the fitted models by their place in the batch, and each cell's error or ``""``."""
+    models: list[Any] = [build(cell, settings) for cell in cells]
+    if not isinstance(models[0], WeightedFactorisation):
+        errors = [""]
+        models[0].fit(sites)
+    elif (factors := models[0].factors) > min(sites.certainty.shape):
         sizes = f"the {len(sites)} sites or the {sites.n_taxa} taxa"
-        return {}, dict.fromkeys(batch, f"{first.factors} factors are more than {sizes}.")
-    fit_together(list(models.values()), sites)
-    solved = {at: model for at, model in models.items() if model.is_solved}
-    return solved, {at: UNSOLVED for at in batch if at not in solved}
+        errors = [f"{factors} factors are more than {sizes}."] * len(cells)
+    else:
+        fit_together(models, sites)
+        errors = ["" if model.is_solved else UNSOLVED for model in models]
+    return {place: model for place, model in enumerate(models) if not errors[place]}, errors
 
 
 def _answer_hidden(
@@ -188,43 +184,38 @@ def _answer_hidden(
     hidden = HiddenOccurrences(sites, fold.test, scored, by_age=dated and not inner)
     shape = len(hidden.cases), len(cells), len(MEASURES)
     held_out = HeldOut(hidden.cases, np.full(shape, np.nan, dtype=np.float32))
-    for batch in batches(cells):
-        models, errors = _fit_batch(cells, batch, settings, hidden.visible)
-        held_out.errors |= errors
-        for at, model in models.items():
-            held_out.answers[:, at] = hidden.measure(model)
+    for positions, batch in batches(cells).items():
+        models, errors = _fit_batch(batch, settings, hidden.visible)
+        for place, at in enumerate(positions):
+            if errors[place]:
+                held_out.errors[at] = errors[place]
+            else:
+                held_out.answers[:, at] = hidden.measure(models[place])
     return held_out
 
 
-def answer_whole(
-    sites: Assemblages,
-    settings: Settings,
-    truths: paper.Truths,
-    cells: Sequence[Cell],
-    *_: object,
-) -> HeldOut:
-    """Fit each cell to the whole table, and give its `paper.MEASURES` as one case."""
-    task = partial(_measure_batch, sites, settings, truths, cells)
-    measures: dict[int, dict[str, float]] = {}
-    errors: dict[int, str] = {}
-    for measured, failed in parallel.run(task, batches(cells)):
-        measures |= measured
-        errors |= failed
-    table = pd.DataFrame([measures.get(at, {}) for at in range(len(cells))], columns=paper.MEASURES)
-    return HeldOut(pd.DataFrame({"row": [0]}), table.to_numpy(dtype=float)[None], errors)
+def measure_whole(
+    sites: Assemblages, settings: Settings, truths: paper.Truths, cells: Sequence[Cell]
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """Fit each cell to the whole table, and give its `paper.MEASURES`, or why it failed."""
+    grouped, task = batches(cells), partial(_measure_batch, sites, settings, truths)
+    outcomes = remembered_each("The paper's measures", task, list(grouped.values()))
+    table = pd.DataFrame(np.nan, range(len(cells)), paper.MEASURES)
+    errors = {}
+    for positions, (measures, reasons) in zip(grouped, outcomes, strict=True):
+        table.iloc[list(positions)] = measures
+        errors |= {at: reason for at, reason in zip(positions, reasons, strict=True) if reason}
+    return table, errors
 
 
 def _measure_batch(
-    sites: Assemblages,
-    settings: Settings,
-    truths: paper.Truths,
-    cells: Sequence[Cell],
-    batch: list[int],
-) -> tuple[dict[int, dict[str, float]], dict[int, str]]:
-    models, errors = _fit_batch(cells, batch, settings, sites)
-    if models and cells[batch[0]].method == "wmf":
+    sites: Assemblages, settings: Settings, truths: paper.Truths, cells: list[Cell]
+) -> tuple[np.ndarray, list[str]]:
+    models, reasons = _fit_batch(cells, settings, sites)
+    if models and cells[0].method == "wmf":
         measures = paper.paper_measures(list(models.values()), sites, truths)
     else:
         some = sites[scored_sites(sites, settings.seed)]
         measures = [{"added_share": paper.added_share(model, some)} for model in models.values()]
-    return dict(zip(models, measures, strict=True)), errors
+    table = pd.DataFrame(measures, list(models), paper.MEASURES, dtype=float)
+    return table.reindex(range(len(cells))).to_numpy(), reasons

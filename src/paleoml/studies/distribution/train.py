@@ -8,12 +8,13 @@ import pandas as pd
 from paleoml.core.results import Result, Score, Trial, fold_digest, fold_table
 from paleoml.errors import PaleomlError
 from paleoml.modelling.cache import remembered
-from paleoml.modelling.cells import HeldOut
+from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.guessing import Guessing, against_guessing
 from paleoml.report.italics import italic_names
 from paleoml.studies.distribution import probabilities, search
 from paleoml.studies.distribution.config import Settings
 from paleoml.studies.distribution.inputs.data import Data, assemblages_of, find_sites, find_taxa
+from paleoml.studies.distribution.methods.assemblages import Assemblages
 from paleoml.studies.distribution.methods.outliers import Outliers
 from paleoml.studies.distribution.methods.ranking import MEASURES
 from paleoml.studies.distribution.methods.wmf import WeightedFactorisation
@@ -44,30 +45,9 @@ def train(data: Data, settings: Settings) -> Result:
     tested = procedures[0][2]
     guessing = _against_commonest(tested, comparison.nested("commonest"))
 
-    unfitted = search.build(chosen, settings)
-    recommender = remembered(("fit", chosen.key), lambda: unfitted.fit(sites))
-    hidden = remembered(
-        ("scores while hidden", chosen.key),
-        lambda: probabilities.score_while_hidden(recommender, sites, settings.seed),
-    )
-    leading = findings.leading_absences(recommender, sites)
-    most_added = int(settings.max_added_share * sites.certainty.nnz)
-    threshold = findings.capacity_threshold(leading["score"].to_numpy(), most_added)
-    model = DistributionModel(
-        recommender=recommender,
-        sites=sites,
-        site_ids=found.sites.index.tolist(),
-        taxa=found.taxa,
-        rank=found.rank,
-        columns=data.inputs.columns,
-        ignore=tuple(data.inputs.ignore),
-        age_unit=data.inputs.age_unit,
-        calibration=probabilities.calibration_of(hidden),
-        hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
-        threshold=threshold,
-        outliers=remembered("outliers", lambda: Outliers.of(sites)),
-        ok_level=settings.ok_level,
-        sure_scores=probabilities.sure_scores(hidden, threshold, settings.ok_level),
+    model, leading, reliability, measured = remembered(
+        ("saved model", chosen.key, guessing.beaten),
+        lambda: _fit_and_calibrate(data, sites, chosen, settings, guessing.beaten),
     )
     untuned = search.untuned_cell(settings, sites).parameters
     paper = WeightedFactorisation(**untuned, iterations=settings.iterations, seed=settings.seed)
@@ -78,13 +58,8 @@ def train(data: Data, settings: Settings) -> Result:
     tables["comparison"] = pd.DataFrame(
         {"method": name, "role": role, **_means(held_out)} for name, role, held_out in procedures
     )
-    claimed, is_ok = probabilities.at_unseen_sites(hidden, threshold, settings.ok_level)
-    reliability = probabilities.reliability(hidden, claimed)
     metrics = wording.counts(found, tables, truths) | _means(tested)
-    metrics |= wording.shown_metrics(tables, comparison, settings)
-    metrics |= _promise_as_measured(hidden, threshold, is_ok & guessing.beaten)
-    gaps = abs(reliability[0] - reliability[1])
-    metrics["calibration_error"] = float(np.average(gaps, weights=reliability[2]))
+    metrics |= wording.shown_metrics(tables, comparison, settings) | measured
     folds, (rows, columns) = comparison.found.nesting.outer, sites.cells
     ids = found.sites.index[rows] + ": " + pd.Index(found.taxa)[columns]
     remarks = wording.remarks(sites, truths, comparison, settings)
@@ -117,6 +92,39 @@ def train(data: Data, settings: Settings) -> Result:
             "suspicious": judged["suspicious"].to_numpy(),
         },
     )
+
+
+def _fit_and_calibrate(
+    data: Data, sites: Assemblages, chosen: Cell, settings: Settings, beats_guessing: bool
+) -> tuple[DistributionModel, pd.DataFrame, np.ndarray, dict[str, float]]:
+    """Give the model, its likeliest gaps, and how its probabilities and answers held up."""
+    found, recommender = data.occurrences, search.build(chosen, settings).fit(sites)
+    hidden = probabilities.score_while_hidden(recommender, sites, settings.seed)
+    leading = findings.leading_absences(recommender, sites)
+    most_added = int(settings.max_added_share * sites.certainty.nnz)
+    threshold = findings.capacity_threshold(leading["score"].to_numpy(), most_added)
+    model = DistributionModel(
+        recommender=recommender,
+        sites=sites,
+        site_ids=found.sites.index.tolist(),
+        taxa=found.taxa,
+        rank=found.rank,
+        columns=data.inputs.columns,
+        ignore=tuple(data.inputs.ignore),
+        age_unit=data.inputs.age_unit,
+        calibration=probabilities.calibration_of(hidden),
+        hidden_scores=hidden["score"][hidden["recorded"]].to_numpy(),
+        threshold=threshold,
+        outliers=Outliers.of(sites),
+        ok_level=settings.ok_level,
+        sure_scores=probabilities.sure_scores(hidden, threshold, settings.ok_level),
+    )
+    claimed, is_ok = probabilities.at_unseen_sites(hidden, threshold, settings.ok_level)
+    reliability = probabilities.reliability(hidden, claimed)
+    measured = _promise_as_measured(hidden, threshold, is_ok & beats_guessing)
+    gaps = abs(reliability[0] - reliability[1])
+    measured["calibration_error"] = float(np.average(gaps, weights=reliability[2]))
+    return model, leading, reliability, measured
 
 
 def _procedures(comparison: Comparison, saved: str) -> list[tuple[str, Role, HeldOut]]:

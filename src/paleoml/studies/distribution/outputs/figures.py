@@ -19,12 +19,14 @@ from paleoml.studies.distribution.model import DistributionModel
 from paleoml.studies.distribution.outputs.ecology import companionship_tree
 
 _MOST_SITES, _MOST_TAXA, _MOST_LEAVES, _MOST_MAPPED = 600, 130, 60, 1_500
-_MOST_TICKS, _MOST_RANGES = 20, 50
+_MOST_TICKS, _MOST_RANGES, _MOST_GAPS = 20, 50, 15
+_GAP_COLOURS = {"Recommended, ok": BLUE, "Recommended, uncertain": ORANGE, "Not recommended": GREY}
 
 
 def draw(result: Result) -> Iterator[Drawing]:
-    """Draw the ranges, the matrix, the chosen taxa, companionship, the grid and the calibration."""
+    """Draw the findings, the chosen taxa, companionship, the grid and the calibration."""
     model, drawing, curves = result.model, result.drawing, result.tables.get("through_time")
+    yield partial(_likeliest_gaps, result.tables["missing_taxa"].head(_MOST_GAPS))
     if curves is not None:
         taxa = result.tables["taxa"].dropna(subset="max_age_ma")
         yield partial(_range_chart, taxa, drawing["taxa"], model.sites, drawing["suspicious"])
@@ -48,6 +50,24 @@ def draw(result: Result) -> Iterator[Drawing]:
 
 def _commonest(model: DistributionModel, most: int) -> np.ndarray:
     return np.sort(np.argsort(-model.sites.occupancy, kind="stable")[:most])
+
+
+def _likeliest_gaps(gaps: pd.DataFrame) -> Plate:
+    figure, axes = new_figure(size_in=(7, 1.2 + 0.24 * len(gaps)))
+    sites = plots.shortened(gaps.get("site_name", gaps["site"]), 30)
+    names = map("{} at {}".format, plots.shortened(gaps["taxon"], 30), sites)
+    kinds = np.where(gaps["recommended"], "Recommended, " + gaps["status"], "Not recommended")
+    for kind in dict.fromkeys(kinds):
+        places = np.flatnonzero(kinds == kind)
+        axes.barh(places, gaps["probability"].iloc[places], color=_GAP_COLOURS[kind], label=kind)
+    axes.set_yticks(range(len(gaps)), list(names))
+    axes.set(xlim=(0, 1), ylim=(len(gaps) - 0.4, -0.6), xlabel="Probability of being recorded")
+    figure.legend(loc="outside upper right", ncols=3)
+    caption = (
+        f"The {len(gaps)} likeliest gaps. A bar is the chance that a site like this one, as well "
+        "sampled, records the taxon."
+    )
+    return Plate("likeliest_gaps", caption, figure)
 
 
 def _range_chart(

@@ -68,9 +68,9 @@ def missing_taxa(
     answers = answers.astype({"status": "str", "reason": "str"})
     if not beats_guessing:
         answers = answers.assign(status="uncertain", reason=NO_BETTER)
-    table = pd.concat([cell_labels(found, rows, columns).assign(score=scores), answers], axis=1)
-    table.insert(len(table.columns) - 2, "found_with", model.companions(model.sites, rows, columns))
-    return table
+    answers = answers.assign(found_with=model.companions(model.sites, rows, columns), score=scores)
+    first = ["probability", "status", "recommended", "found_with", "reason"]
+    return cell_labels(found, rows, columns).join(answers[[*first, "outside_age_range", "score"]])
 
 
 def suspicious_records(

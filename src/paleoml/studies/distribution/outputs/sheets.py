@@ -21,7 +21,7 @@ def missing_at_sites(answers: pd.DataFrame) -> Iterator[Plate]:
     n_columns = min(len(sites), 3)
     n_rows = -(-len(sites) // n_columns)
     figure, panels = new_figure(
-        n_rows, n_columns, (3.2 * n_columns, 0.5 + 2.1 * n_rows), squeeze=False
+        n_rows, n_columns, (max(3.2 * n_columns, 6), 0.7 + 2.1 * n_rows), squeeze=False
     )
     for axes, site in zip(panels.flat, sites, strict=False):
         best = unrecorded[unrecorded["site"] == site].nlargest(_BARS, "score")[::-1]

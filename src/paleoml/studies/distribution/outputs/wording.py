@@ -83,7 +83,6 @@ def summary(
     """Write the report's first screen."""
     best, comparison = tables["missing_taxa"].iloc[0], tables["comparison"].set_index("role")
     baseline = comparison.loc["baseline", "recall_at_10"]
-    is_dated = bool(tables["taxa"]["max_age_ma"].notna().any())
     harder = {
         "recall_at_range_ends": "first and last occurrences",
         "recall_of_rare_taxa": "rare taxa",
@@ -100,7 +99,7 @@ def summary(
         finding=f"The likeliest gap is {best['taxon']} at {best.get('site_name', best['site'])}. "
         f"In all, {metrics['recommended']:,} unrecorded occurrences are recommended, and "
         f"{metrics['suspicious_records']:,} records deserve a second look.",
-        figure="range_chart" if is_dated else "completed_matrix",
+        figure="likeliest_gaps",
         performance=f"When records were hidden, {metrics['recall_at_10']:.0%} of them were among "
         f"their site's {TOP} best suggestions. Naming the commonest taxa finds {baseline:.0%}.",
         caveat=caveat,
@@ -118,7 +117,8 @@ def promise(metrics: dict[str, float], level: float) -> list[str]:
     if "recommended_right" in metrics:
         said.append(
             f"Of the taxa that would be recommended, {metrics['recommended_right']:.0%} were in "
-            f"fact recorded there. A recommendation is ok only from a probability of {level:.0%}."
+            f"fact recorded there. To be ok, one needs a probability of {level:.0%}, and enough "
+            "held-out answers like it to bear that out."
         )
     return said
 
