@@ -10,17 +10,17 @@ from functools import cache
 from paleoml.io.values.names import looks_latin, parse_name
 
 # No genus ends as a family or a subfamily does, but a few end as other ranks do (Emydoidea).
-_NEVER_A_GENUS = re.compile(r".+(idae|inae|eae|formes)")
-_SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda|ischia|raptora)")
-_RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung|species", re.IGNORECASE)
-_RANK_OF_TAXA = re.compile(r"tax(on|a)|as-named", re.IGNORECASE)
+_NEVER_A_GENUS = re.compile(r".+(idae|inae|eae|formes|raptora|ischia)|Others?")
+_SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda)")
+_HAS_LATIN_EPITHET = re.compile(r"[A-Z][a-z]+[ _][a-z]{2,}(us|um|is|a|ae|i|es|ens)")
+_RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung", re.IGNORECASE)
 _ABBREVIATED = re.compile(r"[A-Z](\.|\.?[ _])((cf|aff)\.?[ _])?[a-z]{3,}")
 # Text between tags, if it has a capital. Users' own angle brackets are escaped by then.
 _TEXT = re.compile(r">[^<A-Z]*+[A-Z][^<]*")
 # A word with a capital, and what may be its subgenus, qualifiers and epithets.
 _PHRASE = re.compile(
     r"(?<![\w/])[A-Z](?:[a-z]+|\.[a-z]*)?\??(?: \([A-Z][a-z]+\)(?= [a-z]))?"
-    r"(?:[ _][a-z-]+[.…]?){0,3}(?!\.?\w)"
+    r"(?:[ _/][a-z-]+[.…]?){0,3}(?!\.?\w)"
 )
 _WORD = re.compile(r"[A-Z]\.|[A-Za-z-]+…?")
 _UPRIGHT = {"sp", "type", "form", "group"}
@@ -31,7 +31,7 @@ def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
     """The genera and species among the labels of one column.
 
     `rank` is the column's header, or the rank at which its names were read. Unless it says that
-    they are taxa, the labels must show it, so sexes and clades stay upright.
+    they are genera, the labels must show it, so "Sheep", "Female" and clades stay upright.
 
     >>> italic_names(["Equus cf. quagga", "Bos", "Bovidae indet.", "Cervoidea"])
     ['Bos', 'Equus quagga']
@@ -40,19 +40,26 @@ def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
     """
     texts = set(map(str, labels))
     are_genera = bool(_RANK_OF_GENERA.search(rank))
-    are_taxa = are_genera or _RANK_OF_TAXA.search(rank)
-    if not are_taxa and 3 * sum(map(looks_latin, texts)) < len(texts):
+    n_latin = sum(looks_latin(text) or bool(_HAS_LATIN_EPITHET.fullmatch(text)) for text in texts)
+    if not are_genera and 4 * n_latin < len(texts):
         return []
-    names = [name for name in map(parse_name, texts) if not name.indeterminate]
-    found = {name.name if name.rank == "species" else name.genus for name in names}
-    found = {name for name in found if " " in name or not _SELDOM_A_GENUS.fullmatch(name)}
-    higher = {name.name for name in names if name.rank != "informal"} - found
-    if are_genera:
-        found |= {name for name in higher if not _NEVER_A_GENUS.fullmatch(name.split()[0])}
-    elif not are_taxa and len(higher) > len(found):
-        # Among clades, a single word is one more clade.
-        found = {name for name in found if " " in name}
-    return sorted(found.union(filter(_ABBREVIATED.fullmatch, texts)) - {""})
+    species, genera, higher = set(filter(_ABBREVIATED.fullmatch, texts)), set(), set()
+    for text in texts:
+        name = parse_name(text)
+        if name.indeterminate or name.rank == "informal":
+            continue
+        head, *others = name.name.split()
+        may_be_higher = name.rank == "higher" or _SELDOM_A_GENUS.fullmatch(head)
+        has_epithet = name.rank == "species" or "/" in name.name
+        if has_epithet and others and others[0] in text:
+            species.add(name.name)
+        elif _NEVER_A_GENUS.fullmatch(head) or (may_be_higher and not are_genera):
+            higher.add(head)
+        else:
+            genera.add(head)
+    # Among clades, a single word is one more clade.
+    are_clades = not are_genera and "tax" not in rank.lower() and len(higher) > len(genera)
+    return sorted(species if are_clades else species | genera)
 
 
 def italicised(markup: str, taxa: Iterable[str], start: str = "<i>", end: str = "</i>") -> str:

@@ -59,21 +59,21 @@ def ordination(coordinates: pd.DataFrame, labels: ArrayLike) -> Figure:
     shown = [name for name, _, _ in looks]
     figure, axes = new_figure(size_in=(8, 5))
     look = {"s": 24 if len(names) < 300 else 10, "lw": 0, "rasterized": len(names) > 500}
-    others = ~np.isin(names, shown)
+    others, entries = ~np.isin(names, shown), shortened(shown)
     if others.any():
+        entries.insert(0, "Other classes")
         axes.scatter(*points[others, :2].T, c=GREY, marker=".", **look)
     for name, colour, marker in looks:
         axes.scatter(*points[names == name, :2].T, c=colour, marker=marker, alpha=0.8, **look)
     axes.set(xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])
     axes.set_aspect("equal", adjustable="datalim")
-    entries = ["Other classes"] * bool(others.any()) + shortened(shown)
     figure.legend(
         axes.collections,
         entries,
         loc="outside right center",
         fontsize=8,
         markerscale=1.6,
-        ncols=1 + (len(entries) > 24),
+        ncols=2 if len(entries) > 24 else 1,
     )
     return figure
 

@@ -21,7 +21,9 @@ _NUMBER = re.compile(r"(-?(0|[1-9]\d*)(\.\d*[1-9])?(e[+-]\d+)?|-?inf)?")
 _GUARDED = re.compile(r"'\s*[=+@-]")
 _NAME_COLUMNS = ("id", "site", "name", "file", "specimen", "sample", "model", "run", "commit")
 _UNIT_ENDINGS = {"ma": "Ma", "ka": "ka", "km": "km", "mm": "mm", "m": "m", "ha": "ha", "km2": "km²"}
-_SYMBOLS = {"r2": "R²"} | {word: word.upper() for word in ("sd", "rmse", "rmsep", "auc", "mae")}
+_SYMBOLS = {"r2": "R²"} | {
+    word: word.upper() for word in ("sd", "rmse", "rmsep", "auc", "mae", "upgma")
+}
 
 
 @dataclass
@@ -67,8 +69,10 @@ def heading(column: str, headings: Mapping[str, str]) -> str:
     *words, last = column.split("_")
     if words and last in _UNIT_ENDINGS:
         last = f"({_UNIT_ENDINGS[last]})"
+    if _DEGREES_COLUMN.fullmatch(column):
+        last += " (°)"
     text = " ".join(_SYMBOLS.get(word, word) for word in [*words, last])
-    return text[0].upper() + text[1:] + " (°)" * bool(_DEGREES_COLUMN.fullmatch(column))
+    return text[0].upper() + text[1:]
 
 
 def stored_table(path: Path) -> pd.DataFrame:

@@ -149,9 +149,8 @@ def second_table(name: str, body: Body, numbers: np.ndarray) -> range:
             continue
         if not _is_header(body, cells, above, titles):
             continue
-        if len(below) > len(above) + 1 or 2 * len(titles & set(map(column_key, cells))) > len(
-            titles
-        ):
+        has_same_columns = 2 * len(titles & set(map(column_key, cells))) > len(titles)
+        if len(below) > len(above) + 1 or has_same_columns:
             raise PaleomlError(
                 f"{name}, row {numbers[top]} starts a second table, with another header "
                 f"({listed(filter(None, cells), 4)}). Join the two under one header, or save "
@@ -346,7 +345,7 @@ def refuse_short_rows(name: str, body: Body, widths: np.ndarray, numbers: np.nda
 
     slipped = [at for at in short.tolist() if has_slipped(at)]
     if slipped:
-        others = f" So do rows {listed(numbers[slipped[1:]])}." * (len(slipped) > 1)
+        others = f" So do rows {listed(numbers[slipped[1:]])}." if slipped[1:] else ""
         raise PaleomlError(
             f"{name}, row {numbers[slipped[0]]} has {widths[slipped[0]]} cells where the header "
             f"has {width}, so its values may stand in the wrong columns.{others} Add a separator "

@@ -96,8 +96,9 @@ def header_position(rows: Sequence[Sequence[str]], expected: Collection[str]) ->
     if n_numbers and first and len(rows[first - 1]) == filled[first - 1] == len(rows[first]) - 1:
         candidates.append(first - 1)
     # Nor does a title reach the last column, above a row of numbers.
-    if n_numbers > 1 and first and filled[first - 1] > 1 and used[first - 1][-1] == used[first][-1]:
-        candidates += [first - 1] * (not any(map(is_number, rows[first - 1])))
+    reaches_end = first and filled[first - 1] > 1 and used[first - 1][-1] == used[first][-1]
+    if n_numbers > 1 and reaches_end and not any(map(is_number, rows[first - 1])):
+        candidates.append(first - 1)
     candidates.append(first)
     for at in wide[1:]:
         # Below a row of data there is no header, whatever words a row holds.

@@ -221,8 +221,9 @@ class Table:
         """Add the minutes, seconds and hemisphere, where they have the next columns."""
         following, used = self.columns[self.columns.index(column) + 1 :], []
         size, is_negative = values.abs(), np.signbit(values)
+        # After "lat_deg", a bare "min" will do. After "lat", it may be a minimum.
+        prefix = "(l[aon][a-z]*)?" if "deg" in column.lower() else "(l[aon][a-z]*)"
         for part, per_degree in (("min(ute)?s?", 60), ("sec(ond)?s?", 3600)):
-            prefix = "(l[aon][a-z]*)" + "?" * ("deg" in column.lower())
             if not following or not re.fullmatch(prefix + part, column_key(following[0])):
                 break
             numbers = self.numbers(following[0], strict=False).fillna(0)

@@ -94,13 +94,13 @@ def parse(text: str) -> str:
         power = int(term[3] or 1)
         divides = bool(term[1]) or power < 0
         # Only the first term multiplies, so mm_yr is a rate. "m1" is a molar.
-        if (not spelled and (divides or term[3] == "1")) or len(spelled) > 12:
+        if (not spelled and (divides or term[3] == "1")) or len(spelled) > 13:
             return ""
         # In "g C m-2", C is carbon.
         if spelled and symbol in ("°C", "°F", "K"):
             return ""
-        spelled += "/" * bool(spelled) + symbol + _POWERS[abs(power)]
-    return spelled
+        spelled += f"/{symbol}{_POWERS[abs(power)]}"
+    return spelled.removeprefix("/")
 
 
 def _symbol(word: str) -> str:
