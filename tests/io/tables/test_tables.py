@@ -1,4 +1,3 @@
-import io
 import re
 import zipfile
 
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from paleoml import PaleomlError
 from paleoml.core import limits
 from paleoml.io import account
+from paleoml.io.tables import exports
 from paleoml.io.tables.exports import write_csv, write_table
 from paleoml.io.tables.reader import read_table
 
@@ -176,12 +176,12 @@ def test_text_that_looks_like_a_number_is_kept_in_a_long_file(tmp_path):
 def test_stray_quotation_marks_swallow_no_rows(tmp_path):
     remarks = ['"upper bed', "", 'found at 6"', '"Equus" sp.', '"', '"']
     table = table_of(tmp_path, "id\tnote\tx\n" + "".join(f"a\t{n}\t1\n" for n in remarks))
-    assert table.cells["note"].tolist() == remarks
+    assert table.texts["note"].tolist() == remarks
 
 
 def test_a_cell_may_hold_a_line_break(tmp_path):
     table = table_of(tmp_path, 'id,x,note\na,1,"two\nlines, one ""cell"""\nb,2,\n')
-    assert table.cells["note"].to_dict() == {2: 'two lines, one "cell"', 3: ""}
+    assert table.texts["note"].to_dict() == {2: 'two lines, one "cell"', 3: ""}
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_a_total_is_known_by_its_values(tmp_path, last, is_data):
 
 def test_a_code_that_the_file_declares_is_missing(tmp_path):
     table = table_of(tmp_path, "# Missing Values: -9\nx\ty\n-9.0\t-19\n-8\t2\n")
-    assert table.cells.to_numpy().tolist() == [["", "-19"], ["-8", "2"]]
+    assert table.texts.to_numpy().tolist() == [["", "-19"], ["-8", "2"]]
 
 
 @pytest.mark.parametrize(
@@ -290,7 +290,7 @@ def test_data_frames_are_read_from_r(tmp_path):
     rdata.write_rda(tmp_path / "t.rda", {"lakes": frame, "other": pd.DataFrame({"x": [1, 2]})})
     for name in ("t.rds", "t.rda"):
         table = read_table(tmp_path / name, expect=["pH"])
-        assert table.cells.to_numpy().tolist() == [["s0", "4.5"], ["s1", ""]]
+        assert table.texts.to_numpy().tolist() == [["s0", "4.5"], ["s1", ""]]
     (tmp_path / "t.rds").write_text("pH")
     with pytest.raises(PaleomlError, match="cannot be read as R data"):
         read_table(tmp_path / "t.rds")
@@ -310,7 +310,7 @@ def test_a_table_is_written_as_its_name_says(tmp_path):
 def test_a_header_of_two_rows_is_joined(tmp_path, header):
     (tmp_path / "t.csv").write_text(f"{header}\na,1,2,3,4\n")
     table = read_table(tmp_path / "t.csv", expect=["id"])
-    assert table.cells.to_dict("records") == [
+    assert table.texts.to_dict("records") == [
         {"id": "a", "M1 L": "1", "M1 W": "2", "M2 L": "3", "M2 W": "4"}
     ]
 
@@ -334,7 +334,8 @@ def test_a_long_table_is_read_beyond_its_top_and_on_threads(tmp_path):
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])
-def test_written_text_is_what_pandas_would_write(separator):
+def test_written_text_is_what_pandas_would_write(separator, tmp_path, monkeypatch):
+    monkeypatch.setattr(exports, "_BLOCK_CELLS", 12)
     frame = pd.DataFrame(
         {
             "a,b": ['say "no"', "two\nlines", None, "tab\tand, comma"],
@@ -345,7 +346,6 @@ def test_written_text_is_what_pandas_would_write(separator):
         }
     )
     for table in (frame, frame[["share"]], frame.head(0)):
-        written = io.StringIO()
-        write_csv(table, written, separator=separator)
+        write_csv(table, tmp_path / "a.csv", separator)
         options = {"sep": separator, "lineterminator": "\n", "float_format": "%.10g"}
-        assert written.getvalue() == table.to_csv(index=False, **options)
+        assert (tmp_path / "a.csv").read_text() == table.to_csv(index=False, **options)

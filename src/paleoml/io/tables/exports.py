@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -25,24 +24,15 @@ _FORMULA = r"\s*[=+\-@]"
 _HARMLESS = r"[+-]?(\d+\.?\d*([eE][+-]?\d+)?)?"
 
 
-def write_csv(
-    table: pd.DataFrame, target: Path | IO[str], *, header: bool = True, separator: str = ","
-) -> None:
-    """Write UTF-8 CSV without the index, with an apostrophe before text that looks like a formula.
-
-    To write a table in pieces, pass an open file, and ``header=False`` after the first piece.
-    """
-    if isinstance(target, Path):
-        with target.open("w", encoding="utf-8", newline="") as file:
-            write_csv(table, file, header=header, separator=separator)
-        return
-    if header:
-        target.write(separator.join(_text_fields(table.columns.to_series(), separator)) + "\n")
+def write_csv(table: pd.DataFrame, path: Path, separator: str = ",") -> None:
+    """Write UTF-8 CSV with no index, and an apostrophe before text that looks like a formula."""
     n_rows = _BLOCK_CELLS // (table.shape[1] + 1) + 1
     blocks = [table.iloc[start : start + n_rows] for start in range(0, len(table), n_rows)]
-    for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
-        some = blocks[first : first + _BLOCKS_AT_ONCE]
-        target.writelines(parallel.run_unpicklable(partial(_lines, separator), some))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(separator.join(_text_fields(table.columns.to_series(), separator)) + "\n")
+        for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = blocks[first : first + _BLOCKS_AT_ONCE]
+            file.writelines(parallel.run_unpicklable(partial(_lines, separator), some))
 
 
 def _lines(separator: str, block: pd.DataFrame) -> str:
