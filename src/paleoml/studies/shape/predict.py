@@ -102,7 +102,7 @@ def identify(
     if not sound:
         raise PaleomlError(next(iter(broken.values())))
     n_whole = sum(each.probabilities is not None for each in sound.values())
-    account.record(f"{source.name}: {len(by_name):,} specimens, of which {n_whole:,} are whole.")
+    account.record(f"{source.name}: {len(by_name):,} specimens, {n_whole:,} of them whole.")
     assessment = model.assess(list(sound.values()))
     table = model.answers(list(sound.values()), assessment).set_axis(list(sound))
     return Batch(fields, files, sound, assessment, _with_unknown(table, list(fields), broken))

@@ -93,7 +93,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
     )
 
     tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
-    tables["withheld_classes"] = promise.withheld_classes
+    tables["withheld_classes"] = promise.withheld_classes.drop(columns="broader_ok_rate")
     tables["preservation"] = scoring.preservation_table(cases, promise.outcomes, trust, settings)
     scores = scoring.method_scores(choices)
     metrics = promise.metrics | scoring.further_metrics(

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.patches import Patch
 from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics.pairwise import euclidean_distances
 
 from paleoml.bundle.plates import Drawing
-from paleoml.core.results import Result, Score
+from paleoml.core.results import Result
 from paleoml.modelling.ordination import principal_coordinates
 from paleoml.report import plots
 from paleoml.report.style import BLACK, BLUE, GREY, ORANGE, RED, Plate, new_figure
@@ -33,7 +34,8 @@ _KINDS = {"loop": "loops (red)", "void": "voids (blue, dashed)"}
 def draw(result: Result) -> Iterator[Drawing]:
     """The scores, the kernels and their weights, and the shapes themselves."""
     model, tables = result.model, result.tables
-    yield partial(_accuracy, result.scores, tables["accuracy_by_split"], model.labels)
+    methods, by_split = [score.method for score in result.scores[:2]], tables["accuracy_by_split"]
+    yield partial(_accuracy, by_split[by_split["method"].isin(methods)], methods, model.labels)
     yield partial(_confusion, tables["confusion"], model.classes)
     if isinstance(model.examiner, LandmarkExaminer):
         shapes = model.space.shapes / np.sqrt(model.space.shapes.shape[1])
@@ -75,27 +77,23 @@ def _places(bones: dict[str, tuple[Path, pd.DataFrame]]) -> Plate:
     return Plate("places", caption if kinds else bare, portraits(bones))
 
 
-def _accuracy(scores: list[Score], by_split: pd.DataFrame, labels: list[str]) -> Plate:
-    saved, published = (score.method for score in scores[:2])
+def _accuracy(by_split: pd.DataFrame, methods: list[str], labels: list[str]) -> Plate:
     common = pd.Series(labels).value_counts().index
     classes = sorted(common[common.isin(by_split["class"])][:_MOST_CLASSES])
-    height = 1.2 + 0.4 * max(len(classes), len(scores))
-    figure, (left, right) = new_figure(1, 2, (9, height), sharex=True)
-    colours = {"saved": BLUE, "published": ORANGE}
-    for row, score in enumerate(scores):
-        _boxes(left, [score.folds], [row], colours.get(score.role, GREY), 0.6)
-    left.set_yticks(range(len(scores)), [f"{score.method} ({score.role})" for score in scores])
-    accuracies = by_split.groupby(["method", "class"])["accuracy"]
-    for method, colour, shift in ((saved, BLUE, -0.18), (published, ORANGE, 0.18)):
+    figure, axes = new_figure(1, 1, (7, 1.4 + 0.45 * len(classes)))
+    accuracies, keys = by_split.groupby(["method", "class"])["accuracy"], []
+    looks = (("Saved", BLUE, -0.18), ("Published", ORANGE, 0.18))
+    for method, (role, colour, shift) in zip(methods, looks, strict=True):
         values = [accuracies.get_group((method, name)) for name in classes]
-        _boxes(right, values, np.arange(len(classes)) + shift, colour, 0.3)
-    right.set_yticks(range(len(classes)), plots.shortened(classes, _LONGEST_NAME))
-    for axes, title in ((left, "All classes"), (right, "By class, in the same colours")):
-        axes.set(title=title, xlabel="Accuracy (share of held-out specimens)", xlim=(-0.03, 1.03))
-        axes.invert_yaxis()
+        _boxes(axes, values, np.arange(len(classes)) + shift, colour)
+        keys.append(Patch(color=colour, label=f"{role} ({method})"))
+    axes.set_yticks(range(len(classes)), plots.shortened(classes, _LONGEST_NAME))
+    axes.set(xlabel="Accuracy (share of held-out specimens)", xlim=(-0.03, 1.03))
+    axes.invert_yaxis()
+    figure.legend(handles=keys, loc="outside upper center", ncols=2)
     caption = (
-        "Accuracy over the splits, by method and by class. Boxes span the middle half of the "
-        "splits; the line is the median and the diamond the mean."
+        "Accuracy on each class. Boxes span the middle half of the splits; the line is the median "
+        "and the diamond the mean."
     )
     return Plate("accuracy", caption, figure)
 
@@ -128,11 +126,11 @@ def _panels(titles: list[str], each_in: tuple[float, float]) -> tuple[Any, list[
     return figure, list(grid.ravel()[: len(titles)])
 
 
-def _boxes(axes: Any, values: list, positions: Any, colour: str, width: float) -> None:
+def _boxes(axes: Any, values: list, positions: Any, colour: str) -> None:
     axes.boxplot(
         values,
         positions=positions,
-        widths=width,
+        widths=0.3,
         orientation="horizontal",
         patch_artist=True,
         showmeans=True,

@@ -72,7 +72,7 @@ def exhibits(model: Identifier, batch: "Batch", name: str) -> list[Plate | Exhib
     table = pd.DataFrame(
         {
             "class": [model.classes[at] for at in case.ranked],
-            "probability": judged.probabilities[0, case.ranked].round(2),
+            "probability": judged.probabilities[0, case.ranked],
             "typicality": model.typicality(batch.assessment)[row, case.ranked].round(2),
             "nearest reference": [model.names[at] for at in nearest],
             "its distance": distances[nearest].round(3),
@@ -81,7 +81,8 @@ def exhibits(model: Identifier, batch: "Batch", name: str) -> list[Plate | Exhib
     how = (
         "Red stands proud of the class's mean, blue lies under it, and grey was not compared."
         if case.path
-        else "Lines run from the class's mean landmarks to the specimen's; crosses are missing."
+        else "Lines run from the class's mean landmarks to the specimen's. Those that moved most "
+        "are numbered, and crosses are missing."
     )
     return [
         Plate(
@@ -127,8 +128,11 @@ def _case(model: Identifier, batch: "Batch", name: str) -> _Case | None:
     specimen = batch.examined.get(name)
     if model.space is None or specimen is None or not specimen.placement.preserved:
         return None
-    probabilities = batch.assessment.evidence.probabilities[0][list(batch.examined).index(name)]
-    ranked = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
+    row = list(batch.examined).index(name)
+    probabilities = batch.assessment.evidence.probabilities[0][row]
+    # Of rivals that are about equally unlikely, the most alike is the one worth seeing.
+    ranks = np.where(probabilities == probabilities.max(), 2, probabilities.round(2))
+    ranked = np.lexsort((batch.assessment.remoteness[row], -ranks))[:_MOST_CLASSES]
     overlap = model.space.beside([specimen.placement])
     return _Case(model, name, specimen, overlap, ranked, batch.files.get(name))
 
@@ -148,7 +152,7 @@ def _figure(case: _Case) -> Figure:
     else:
         _draw_landmarks(panels, case)
     for rank in (0, 1):
-        panels[f"{rank}a"].set_title(case.model.classes[case.ranked[rank]])
+        panels[f"{rank}a"].set_title(f"Against {case.model.classes[case.ranked[rank]]}")
     return figure
 
 
@@ -173,7 +177,7 @@ def _draw_place(axes: Any, case: _Case) -> None:
     axes.scatter(*own.T, c=style.BLACK, marker="*", s=140, ec="white", label="this specimen")
     shares = spreads**2 / np.sum(spreads**2)
     axes.set_xlabel(f"Principal component 1 ({shares[0]:.0%} of variation)")
-    axes.set_ylabel(f"Principal component 2 ({shares[1]:.0%})")
+    axes.set_ylabel(f"Principal component 2 ({shares[1]:.0%}), relative to size")
     axes.legend(fontsize=7.5, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
 
 

@@ -32,6 +32,9 @@ HEADINGS = {
     "nearest": "Nearest references",
     "nearest_distances": "Their distances (relative to size)",
     "typicality": "Typicality (0 to 1)",
+    "unknown_rate": "Share called unknown",
+    "uncertain_rate": "Share called uncertain",
+    "wrong_ok_rate": "Share wrongly ok",
     "lower": "Lower 90% limit",
     "upper": "Upper 90% limit",
 }
@@ -49,6 +52,7 @@ EXPLANATIONS = {
 # How many times further than usual from its neighbours a specimen must be to be named.
 _ODD_RATIO = 3
 
+_LINEARISED = "approximated by linearised optimal transport (after Wang et al. 2013)"
 _CLASSIFIERS = {
     "tda-mkl": (
         "multi-class kernel logistic regression on a convex combination of the four topological "
@@ -78,13 +82,17 @@ def summary(
     """The report's first screen."""
     saved, published, guess = (float(np.mean(score.folds)) for score in scores[:3])
     kind = "landmarks" if isinstance(model.examiner, LandmarkExaminer) else "3D scans"
+    yardstick = "the usual discriminants" if kind == "landmarks" else "the published method"
     confusion = tables["confusion"]
     wrong = confusion[confusion["class"] != confusion["prediction"]].nlargest(1, "count")
+    tests = confusion.groupby("class")["count"].sum()
+    right = confusion[confusion["class"] == confusion["prediction"]].set_index("class")["count"]
     finding = "No held-out specimen was misidentified."
     for true, taken, count in wrong.to_numpy():
-        share = count / confusion["count"][confusion["class"] == true].sum()
         finding = (
-            f"The commonest mistake was to take {true} for {taken}, in {share:.0%} of its tests."
+            f"Of the {len(tests)} classes, {(right / tests >= 0.9).sum() or 'none'} can be named "
+            f"rightly in at least 90% of tests. The commonest mistake was to take {true} for "
+            f"{taken}, in {count / tests[true]:.0%} of its tests."
         )
     unseen = (
         f"A {label} that the references lack was wrongly named as ok "
@@ -95,14 +103,14 @@ def summary(
     leaks = [note for note in notes if "near copies" in note]
     return Summary(
         question=(
-            f"Which {label} is a specimen? The model tells {len(model.classes)} classes apart, "
+            f"Which {label} does a specimen belong to? The model tells {len(model.classes)} classes apart, "
             f"from the {kind} of {len(model.names):,} reference specimens."
         ),
         finding=finding,
-        figure="ordination",
+        figure="confusion",
         performance=(
             f"{saved:.0%} of held-out specimens were named rightly, against {published:.0%} by "
-            f"{scores[1].method} and {guess:.0%} by guessing the commonest class."
+            f"{yardstick} and {guess:.0%} by guessing the commonest class."
         ),
         caveat=leaks[0] if leaks else never or unseen,
     )
@@ -197,7 +205,7 @@ def _on_landmarks(model: Identifier, examiner: LandmarkExaminer, method: str) ->
 
 
 def _on_scans(model: Identifier, features: Features, method: str) -> str:
-    solved = "exactly" if features.exact_distances else "on reduced diagrams"
+    solved = "solved exactly" if features.exact_distances else _LINEARISED
     classifier = _CLASSIFIERS[method]
     if method != "tda-mkl":
         classifier = (
@@ -210,7 +218,7 @@ def _on_scans(model: Identifier, features: Features, method: str) -> str:
         f"{features.points:,} evenly spaced points of each surface we computed persistence "
         "diagrams of the alpha complex in dimensions 1 and 2 with GUDHI (Maria et al. 2014), raw "
         "and divided by size (the surface's root mean square radius). Order-2 Wasserstein "
-        f"distances between diagrams were solved {solved} with POT (Flamary et al. 2021). We also "
+        f"distances between diagrams were {solved} with POT (Flamary et al. 2021). We also "
         "measured distances in size, proportions, chord lengths (Osada et al. 2002) and spherical "
         "harmonic spectra (Kazhdan et al. 2003), and between surfaces and between convex outlines "
         "after aligning each pair. Each distance d gave a kernel exp(-d/w), with w set from the "
