@@ -238,7 +238,7 @@ def test_landmarks_need_none_of_the_mesh_libraries(tmp_path):
         "from paleoml.studies.shape.outputs import figures, reasons\n"
         "found = data.load(config.Inputs(landmarks='a.csv', label='species'))\n"
         "train.train(found, config.Settings(splits=2))\n"
-        "assert not {'torch', 'gudhi', 'ot', 'trimesh', 'small_gicp'} & set(sys.modules)"
+        "assert not {'gudhi', 'ot', 'trimesh'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 

@@ -120,19 +120,18 @@ def _long(table: Table, columns: list[str], id_column: str | None) -> list[Confi
     if landmark_column and landmarks.str.isdecimal().all():
         positions, landmarks = pd.factorize(places.astype(int), sort=True)
     specimens = []
-    for name in owners.unique():
-        rows = (owners == name).to_numpy()
-        if len(set(positions[rows])) < rows.sum():
+    for name, rows in owners.groupby(owners, sort=False).indices.items():
+        if len(set(positions[rows])) < len(rows):
             raise PaleomlError(
                 f"{table.name}: {name} has a landmark more than once. Give each digitising an id "
                 "of its own."
             )
         # Only where landmarks are named does an absent row say which one is missing.
-        points = np.full((len(landmarks) if landmark_column else rows.sum(), len(columns)), np.nan)
+        points = np.full((len(landmarks) if landmark_column else len(rows), len(columns)), np.nan)
         points[positions[rows]] = values[rows]
-        own = fields[rows].iloc[0].to_dict()
+        own = fields.iloc[rows[0]].to_dict()
         names = list(map(str, landmarks)) if landmark_column else []
-        specimens.append(Configuration(name, without_codes(points), own, [], names, unit=unit))
+        specimens.append(Configuration(str(name), without_codes(points), own, [], names, unit=unit))
     return specimens
 
 

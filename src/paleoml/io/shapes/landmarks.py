@@ -24,16 +24,8 @@ Reader = Callable[[str, str], list[Configuration]]
 
 SUFFIXES = (".mrk.json", ".json", ".tps", ".nts", ".dta", ".fcsv", ".txt")
 TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xlsm",
-    ".xls",
-    ".ods",
-    ".rda",
-    ".rds",
-    ".rdata",
+    *(".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"),
+    *(".rda", ".rds", ".rdata"),
 )
 _FORMATS = "TPS, NTS, Morphologika, .fcsv or .mrk.json files, or a table with X1, Y1, Z1 and so on"
 # Slicer numbers points as they are placed, and keeps the numbers when the list is put in order.

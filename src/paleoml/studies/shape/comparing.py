@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from itertools import combinations, combinations_with_replacement
+from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,8 @@ def compare_all(
             topological[:, a, b] = found
     sides = [slice(start, start + _TILE_SIDE) for start in range(0, count, _TILE_SIDE)]
     blocks = list(combinations_with_replacement(sides, 2))
-    tiles = [(signatures[rows], signatures[columns]) for rows, columns in blocks]
-    made = parallel.stream(_compare_tile, tiles, "Comparing shapes")
+    tiles = [partial(descriptor_distances, signatures[a], signatures[b]) for a, b in blocks]
+    made = parallel.stream(call, tiles, "Comparing shapes")
     for (rows, columns), tile in zip(blocks, made, strict=True):
         others[:, rows, columns] = tile
     for matrix in distances:
@@ -78,7 +79,3 @@ def _solved(task: tuple[Signature, Signature, Path]) -> np.ndarray:
     with replacing_file(path) as draft:
         np.save(draft, found)
     return found
-
-
-def _compare_tile(tile: tuple[Sequence[Signature], Sequence[Signature]]) -> np.ndarray:
-    return descriptor_distances(*tile)

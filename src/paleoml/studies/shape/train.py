@@ -1,15 +1,13 @@
 """Train on a collection: compare the methods, fit the chosen one, and gather what they showed."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
 
-from paleoml.core.results import Result, Writer, fold_digest, fold_table
+from paleoml.core.results import Result, fold_digest, fold_table
 from paleoml.modelling.cache import remembered, remembered_each
 from paleoml.modelling.evidence import Cases
 from paleoml.modelling.promise import measure_promise
@@ -50,9 +48,7 @@ class _Fitted:
     sizes: np.ndarray
     overall: np.ndarray
     damaged: list[tuple[int, Placement]]
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    files: dict[str, Writer] = field(default_factory=dict)
-    drawing: dict[str, Any] = field(default_factory=dict)
+    findings: paper.Findings
 
 
 def train(data: Collection, settings: Settings, comparison: Comparison | None = None) -> Result:
@@ -92,7 +88,7 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         taxa=italic_names(classes, data.inputs.label),
     )
 
-    tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.tables
+    tables = scoring.accuracy_tables(choices, model, fitted.sizes) | fitted.findings.tables
     tables["withheld_classes"] = promise.withheld_classes.drop(columns="broader_ok_rate")
     tables["preservation"] = scoring.preservation_table(cases, promise.outcomes, trust, settings)
     scores = scoring.method_scores(choices)
@@ -121,9 +117,9 @@ def train(data: Collection, settings: Settings, comparison: Comparison | None = 
         metrics=metrics,
         tables=tables,
         shown={name: text for name, text in wording.CAPTIONS.items() if len(tables.get(name, []))},
-        files=fitted.files,
+        files=fitted.findings.files,
         notes=notes,
-        drawing={"overall": fitted.overall} | fitted.drawing,
+        drawing={"overall": fitted.overall} | fitted.findings.drawing,
     )
 
 
@@ -141,7 +137,8 @@ def _fit_scans(
     fit = partial(problem.model(saved).fit, distances, truth)
     classifier = remembered(("final", saved.key), fit)
     found = paper.findings(problem, published, data, comparison.specimens, marked)
-    weights = scoring.weight_table(_weights_by_split(problem, choices), classifier.weights_)
+    by_split = _weights_by_split(problem, choices)
+    found.tables["kernel_weights"] = scoring.weight_table(by_split, classifier.weights_)
 
     references = [each.signature for each in comparison.specimens]
     if not classifier.weights_[: len(TOPOLOGICAL)].any():
@@ -161,9 +158,7 @@ def _fit_scans(
         sizes=np.array([each.size for each in references]),
         overall=overall,
         damaged=[(row, placement) for row, placement in broken if placement.preserved < WHOLE],
-        tables={"kernel_weights": weights} | found.tables,
-        files=found.files,
-        drawing=found.drawing,
+        findings=found,
     )
 
 
@@ -203,6 +198,7 @@ def _fit_landmarks(data: Collection, truth: np.ndarray, settings: Settings) -> _
         sizes=centroid_sizes(points),
         overall=euclidean_distances(features),
         damaged=list(zip(rows.tolist(), placements, strict=True)),
+        findings=paper.Findings({}, {}, {}),
     )
 
 

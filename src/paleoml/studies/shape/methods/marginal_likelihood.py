@@ -1,7 +1,7 @@
 """Multiple kernel learning by marginal likelihood: ``shape-mkl``, and the baselines."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -96,7 +96,7 @@ def fit_on_shared_kernels(
         if model.learn_weights and len(used) > 1:
             ridged = parts + ridges[:, None, None] * np.eye(len(rows))
             weights = _likeliest_weights(ridged, targets[rows])
-        combined = sum(w * whole for w, whole in zip(weights, wholes, strict=True) if w)
+        combined = reduce(np.add, (weights[at] * wholes[at] for at in np.flatnonzero(weights)))
         widths = np.array([model.width * standard_width(at) for at in used])
         model.classes_, model.intercept_ = classes, LOGIT_SCALE * shares
         model.weights_ = spread_over(weights, used, n_kernels, 0)

@@ -132,10 +132,8 @@ def linearised(diagrams: Sequence[QuantisedDiagram], sizes: np.ndarray, pivot: i
         plan = _solve(anchors, shares, centres[by_death], masses[by_death])[0]
         moved, targets = plan[plan > 0], centres[by_death[np.nonzero(plan > 0)[1]]]
         for row, values in zip(function, targets.T, strict=True):
-            integral = np.interp(
-                edges, *np.pad(np.cumsum([moved, moved * values], 1), ((0, 0), (1, 0)))
-            )
-            row[:] = np.diff(integral) / root_widths
+            mass, integral = (np.append(0, np.cumsum(each)) for each in (moved, moved * values))
+            row[:] = np.diff(np.interp(edges, mass, integral)) / root_widths
     flat = functions.reshape(len(diagrams), -1)
     products = flat @ flat.T
     return np.array([_distances(products * np.outer(sizes, sizes)), _distances(products)])

@@ -103,8 +103,8 @@ def summary(
     leaks = [note for note in notes if "near copies" in note]
     return Summary(
         question=(
-            f"Which {label} does a specimen belong to? The model tells {len(model.classes)} classes apart, "
-            f"from the {kind} of {len(model.names):,} reference specimens."
+            f"Which {label} does a specimen belong to? The model tells {len(model.classes)} "
+            f"classes apart, from the {kind} of {len(model.names):,} reference specimens."
         ),
         finding=finding,
         figure="confusion",
