@@ -3,6 +3,7 @@ use_directory_urls: false  # so that the site opens from a folder, with no serve
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
 validation:
   omitted_files: warn
   anchors: warn

@@ -126,6 +126,17 @@ def test_the_pages_link_to_each_other_and_survive_a_frame(bundle, browser_page):
         assert frame.locator("h1").inner_text() == "Climate: lakes"
 
 
+def test_a_site_with_many_answers_has_one_sheet(bundle):
+    def evidence(row):
+        if row in (0, 2):
+            yield Exhibit(f"Evidence {row}.", pd.DataFrame({"taxon": ["Equus"]}))
+
+    answers = pd.DataFrame({"site": ["A", "A", "B", "B", "A"], "status": "ok"})
+    page = answers_page(bundle, Prediction(answers, evidence=evidence), "new.csv")
+    assert re.findall(r'<section class="sheet" id="answer-(\d)">', page) == ["0", "2"]
+    assert re.findall(r'<a href="#answer-(\d)">', page) == ["0", "0", "2", "2", "0"]
+
+
 def test_answers_print_one_to_a_sheet(bundle, browser_page, tmp_path):
     def evidence(row):
         if row < 3:

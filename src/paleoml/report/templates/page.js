@@ -78,7 +78,9 @@ function makeSearchable(table) {
     button("", () => sortBy(heading), heading, "Sort").append(...label);
   }
   search.oninput = () => show();
-  addEventListener("beforeprint", () => show(table.closest(".sheet") ? Math.max(limit, SHEET_ROWS) : Math.max(limit, MORE_ROWS)));
+  // Where sheets pick out what matters, only their brief list is printed at length.
+  const isLongInPrint = table.matches(".brief") || !document.querySelector(".sheet");
+  addEventListener("beforeprint", () => show(Math.max(limit, isLongInPrint ? MORE_ROWS : SHEET_ROWS)));
   addEventListener("afterprint", () => show());
   show();
 }
