@@ -19,8 +19,9 @@ with rasterio.open("band.tif", "w", **profile | {"count": 1}, num_threads="all_c
     out.write(bands[0], 1)
 """
 
-# The same work as ours, as a skilled user would do it: fit a sample, with as many starts, and
-# then assign the strips of the scene on both cores.
+# As a skilled user would do it: fit a sample, with enough starts to reach the same WCSS, and then
+# assign the strips of the scene on both cores. It holds the whole scene in memory, and so decodes
+# it once. Ours decodes it twice, and also scores each pixel and checks it for fill.
 PLAIN_KMEANS = """
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np, rasterio
@@ -55,7 +56,7 @@ import numpy as np
 from paleoml.core import parallel
 from paleoml.studies.prospecting import config, fitting, mapping
 from paleoml.studies.prospecting.inputs import data
-with parallel.single_threaded():
+with parallel.workers(), parallel.single_threaded():
     loaded = data.load(config.Inputs(image="image.tif", mask="quality.tif"))
     trainer = fitting.Trainer.of(loaded, config.Settings(target_cluster=1))
     model = trainer.model(trainer.cells[0], loaded, None)

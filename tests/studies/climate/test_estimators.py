@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeRegressor
 
 from paleoml.bundle import storage
 from paleoml.studies.climate.estimators import (
@@ -24,6 +25,7 @@ from paleoml.studies.climate.estimators import (
     WeightedAveragingPLS,
 )
 from paleoml.studies.climate.methods.analogues import nearest_distances, nearest_lists
+from paleoml.studies.climate.methods.forests import merge_repeats
 from paleoml.studies.climate.methods.intervals import ErrorBound, Errors
 from paleoml.studies.climate.methods.lists import as_lists, even_weights, lengths, renamed, thinned
 from paleoml.studies.climate.methods.regressor import TraitRegressor
@@ -207,3 +209,13 @@ def test_intervals_hold_for_near_far_short_and_long_lists_alike():
     inside = new.squares <= bound(new.sizes, new.distances)
     for some in (new.sizes < 4, new.sizes > 12, new.distances < 0.3, new.distances > 0.7):
         assert inside[some].mean() == pytest.approx(0.9, abs=0.035)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trees_grow_alike_on_merged_repeats(seed):
+    rng = np.random.default_rng(seed)
+    X, y, weights = rng.integers(0, 4, (150, 3)), rng.normal(size=150), rng.random(150)
+    merged = merge_repeats(X, y, weights, keep=2)
+    assert len(merged[0]) < 120
+    tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+    assert tree.fit(*merged).predict(X) == pytest.approx(tree.fit(X, y, weights).predict(X))

@@ -210,7 +210,7 @@ def test_the_evidence_names_the_taxon_that_pulls_the_estimate(predict, simulated
     grazers = traits.query("crown_height == 3 and lophs == 2")["taxon"].tolist()[:4]
     browser = traits.query("crown_height == 1 and lophs == 0")["taxon"].iloc[0]
     analogues, drivers = predict({"other": grazers, "a": [*grazers, browser]}).evidence(1)
-    assert analogues.table["distance"].is_monotonic_increasing
+    assert analogues.table["chord_distance"].is_monotonic_increasing
     assert drivers.table.iloc[0, 0] == browser
     assert drivers.table.iloc[0, 1] > 100
 

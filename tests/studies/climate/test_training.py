@@ -5,7 +5,9 @@ import pytest
 from paleoml.bundle import storage
 from paleoml.core import parallel
 from paleoml.core.configuration import configure
+from paleoml.core.folders import file_hashes
 from paleoml.errors import PaleomlError
+from paleoml.modelling.cache import caching
 from paleoml.modelling.spatial import great_circle_km
 from paleoml.studies.climate import train as workflow
 from paleoml.studies.climate.candidates import Candidates
@@ -52,6 +54,19 @@ def test_a_shuffled_target_scores_at_chance(files):
     fossils = result.tables["fossil_localities"]
     assert (fossils["status"] == "uncertain").all()
     assert fossils["reason"].str.contains("better than guessing").all()
+
+
+def test_a_wider_grid_from_the_cache_equals_a_fresh_training(simulated, tmp_path):
+    wider = {"grid.modern_analogue.analogues": [3, 7]}
+    with caching(tmp_path):
+        simulated.train({"grid.modern_analogue.analogues": [3]})
+        again = simulated.train(wider)
+    fresh = simulated.train(wider)
+    assert again.metrics == fresh.metrics
+    for name, result in {"again": again, "fresh": fresh}.items():
+        (tmp_path / name).mkdir()
+        storage.save(result.model, tmp_path / name)
+    assert file_hashes(tmp_path / "again") == file_hashes(tmp_path / "fresh")
 
 
 def test_no_choice_sees_the_region_that_it_is_tested_on(simulated):

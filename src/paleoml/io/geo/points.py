@@ -77,7 +77,7 @@ def read_points(
             )
         stated = image_crs
     column = table.role(COLUMNS["name"], columns)
-    numbered = "point " + table.cells.index.to_series().astype("str")
+    numbered = "point " + table.rows.to_series().astype("str")
     names = table.text(column).fillna(numbered) if column else numbered
     # Names go into shared reports, and an app may name a pin by its position.
     names = names.mask(names.str.contains(_POSITION), numbered)
@@ -111,8 +111,8 @@ def _from_vectors(path: Path) -> tuple[Table, Coordinates, CRS]:
 
 def _coordinates(table: Table, columns: Mapping[str, str], prefer_xy: bool) -> Coordinates:
     """Take the pair of columns that is most often filled."""
-    roles = [("lon", "lat"), ("x", "y")][:: -1 if prefer_xy or "x" in columns else 1]
-    pairs = [[table.role(COLUMNS[role], columns) for role in pair] for pair in roles]
+    lon, lat, x, y = (table.role(COLUMNS[role], columns) for role in ("lon", "lat", "x", "y"))
+    pairs = [(x, y), (lon, lat)] if prefer_xy or "x" in columns else [(lon, lat), (x, y)]
     complete = [(first, second) for first, second in pairs if first and second]
     if not complete:
         raise PaleomlError(
@@ -120,7 +120,7 @@ def _coordinates(table: Table, columns: Mapping[str, str], prefer_xy: bool) -> C
             f"{listed(table.columns)}. Rename its coordinate columns."
         )
     pair = max(complete, key=lambda pair: table.text(pair[0]).count())
-    if pair == tuple(pairs[roles.index(("lon", "lat"))]):
+    if pair == (lon, lat):
         return np.column_stack([table.degrees(pair[0], "lon"), table.degrees(pair[1], "lat")])
     return np.column_stack([table.degrees(column) for column in pair])
 

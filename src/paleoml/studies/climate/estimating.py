@@ -100,11 +100,8 @@ class Linked:
 
 def estimate(model: ClimateModel, faunas: Faunas, complete: bool = False) -> pd.DataFrame:
     """Estimate each locality by the link that suits it."""
-    links, found, coverage = (
-        choose_links(model, faunas, complete),
-        faunas.count(),
-        faunas.coverage(),
-    )
+    links = choose_links(model, faunas, complete)
+    found, coverage = faunas.count(), faunas.coverage()
     completeness = np.full(len(found), float(complete))
     if model.weighs_coverage and not complete:
         completeness = np.nan_to_num(coverage) ** _FURTHER_SPECIMENS
@@ -184,9 +181,8 @@ def _answer(linked: Linked, completeness: Floats) -> pd.DataFrame:
         if linked.link == "traits":
             drift = new_share * route.unfamiliarity(sizes, distances[:, 0])
         squared_margin += weight * route.margin(sizes, distances[:, 0], drift) ** 2
-        findings.append(
-            (route, distances[:, 0], sites, weights > 0.5 if complete else weights <= 0.5)
-        )
+        leads = (weights > 0.5) == complete
+        findings.append((route, distances[:, 0], sites, leads))
     # The route that counts most for a list names its method and judges it.
     judged = [
         _judge(linked, route, best, distances, sites)[leads]

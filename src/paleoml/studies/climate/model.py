@@ -126,7 +126,8 @@ class ClimateModel:
     @property
     def label(self) -> str:
         """The target with its units, for axes."""
-        return f"{self.target} ({self.units})" if self.units else self.target
+        name = "NPP" if self.target == "npp" else self.target.replace("_", " ")
+        return f"{name} ({self.units})" if self.units else name
 
     def route(self, link: str, complete: bool = False, abundance: bool = False) -> Route:
         """Give the route for lists of one kind."""

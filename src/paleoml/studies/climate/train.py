@@ -1,11 +1,13 @@
 """Train the climate study: test every method, save the best, and follow the fossils in time."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from paleoml.core.results import Result, fold_digest, fold_table
+from paleoml.modelling.cache import remembered
 from paleoml.modelling.cells import HeldOut
 from paleoml.modelling.guessing import verdict
 from paleoml.report.italics import italic_names
@@ -89,15 +91,16 @@ def _report(data: Data, model: ClimateModel, scoring: Scoring) -> Result:
     }
     if modern.is_assemblage:
         tables["method_errors"] = scoring.method_errors
-        tables["leave_one_out"] = classical = paper.leave_one_out(modern)
+        classical = remembered("Leave one out", partial(paper.leave_one_out, modern))
         metrics |= {f"rmsep_loo_{row.key}": row.rmsep for row in classical.itertuples()}
-        del classical["key"]
+        tables["leave_one_out"] = classical.drop(columns="key")
     else:
         tables["accuracy_by_length"] = scoring.by_length()
         tables["published_methods"] = scoring.published
     if scoring.has_traits:
         tables["equations"] = paper.equations(modern, scoring.final.candidates.paper_models())
     scores = scoring.scores()
+    for_complete_lists = set() if modern.is_assemblage else scoring.for_complete_lists
     return Result(
         model=model,
         method=route.method,
@@ -114,12 +117,12 @@ def _report(data: Data, model: ClimateModel, scoring: Scoring) -> Result:
         promise=wording.promise(metrics),
         private=_WITH_POSITIONS if data.lonlat is not None else [],
         headings=wording.headings(model),
-        explanations=wording.explanations([score.method for score in scores]),
+        explanations=wording.explanations([score.method for score in scores], for_complete_lists),
         metrics={name: value for name, value in metrics.items() if np.isfinite(value)},
         tables=tables,
         notes=wording.notes(data, design, model, metrics),
         drawing={
-            "label": data.target.label,
+            "label": model.label,
             "sites": None if data.lonlat is None else data.usable_sites,
             "splits": design.splits,
         },

@@ -120,7 +120,7 @@ class _Layers:
         self.scores[rows] = part.scores[its_rows]
         # Pages of zeros take no memory until they are written to.
         for whole, layer in ((self.flagged, part.flagged), (self.clusters, part.clusters)):
-            if layer.any():
+            if np.count_nonzero(layer):
                 whole[rows] = layer[its_rows]
         self.wcss += part.wcss
 

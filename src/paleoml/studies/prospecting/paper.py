@@ -68,9 +68,8 @@ def _add_confusion(
     """Judge the cluster that the sites known before the survey would have chosen."""
     earlier = trainer.is_site.copy()
     earlier[: len(places)] &= (places["survey"] == "before").to_numpy()
-    target = 1 + (
-        trainer.clusters(cell, np.flatnonzero(earlier) if earlier.any() else None).target or 0
-    )
+    rows = np.flatnonzero(earlier if earlier.any() else trainer.is_site)
+    target = 1 + (trainer.clusters(cell, rows).target or 0)
     match_m, pixels = trainer.settings.match_m, places[["column", "row"]].to_numpy()
     near = near_target(scene_map.clusters, target, pixels, scene_map.grid.pixel_m, match_m)
     rules = {

@@ -105,14 +105,11 @@ class WeightedAveragingPLS(CommunityRegressor):
     """
 
     path_parameter = "components"
+    ignores_length = True
 
     def __init__(self, components: int = 2, power: float | None = None):
         self.components = components
         self.power = power
-
-    @property
-    def ignores_length(self) -> bool:
-        return True
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         lists = shares(lists, self.power)

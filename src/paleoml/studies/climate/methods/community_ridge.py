@@ -34,6 +34,7 @@ _JITTER = 1e-6
 
 class _OnTraitKernel(TraitRegressor):
     path_parameter = "penalty"
+    ignores_length = True
 
     def __init__(
         self,
@@ -46,10 +47,6 @@ class _OnTraitKernel(TraitRegressor):
         self.width = width
         self.penalty = penalty
         self.random_state = random_state
-
-    @property
-    def ignores_length(self) -> bool:
-        return True
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         self.space_ = self._space(lists)
@@ -166,14 +163,11 @@ class TaxonRidge(CommunityRegressor):
     """
 
     path_parameter = "penalty"
+    ignores_length = True
 
     def __init__(self, penalty: float = 0.001, random_state: int = 0):
         self.penalty = penalty
         self.random_state = random_state
-
-    @property
-    def ignores_length(self) -> bool:
-        return True
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         totals = lists.sum(axis=0)

@@ -43,6 +43,7 @@ class Ecometric(_OnMeans):
     """
 
     path_parameter = "components"
+    ignores_length = True
 
     def __init__(
         self,
@@ -53,10 +54,6 @@ class Ecometric(_OnMeans):
         self.traits = traits
         self.columns = columns
         self.components = components
-
-    @property
-    def ignores_length(self) -> bool:
-        return True
 
     def _fit(self, lists: Lists, y: Floats) -> None:
         super()._fit(lists, y)

@@ -57,10 +57,8 @@ class ErrorBound:
         if beyond is not None:
             terms[:, 0] = 0
         even = np.array([1.0, 0, 0] if beyond is None else [0, 1.0, 0])
-        fitted = nnls(terms, squares)[0]
-        coefficients = (1 - _FLOOR) * fitted + _FLOOR * even * squares.mean() / (
-            terms @ even
-        ).mean()
+        even *= squares.mean() / (terms @ even).mean()
+        coefficients = (1 - _FLOOR) * nnls(terms, squares)[0] + _FLOOR * even
         if beyond is not None:
             squares = (squares - beyond(errors.sizes, errors.distances)).clip(0)
         scores = squares / (terms @ coefficients).clip(np.finfo(float).tiny)

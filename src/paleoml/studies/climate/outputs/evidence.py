@@ -28,7 +28,7 @@ def explain(model: ClimateModel, faunas: Faunas, row: int, complete: bool) -> It
     yield Exhibit(
         "The most similar modern sites. The distance is 0 for equal communities, and 2 for "
         "those with nothing in common.",
-        pd.DataFrame(nearest | {"distance": distances.round(3)}),
+        pd.DataFrame(nearest | {"chord_distance": distances.round(3)}),
     )
     whole = linked.lists(route.abundance)
     if whole.nnz < 2:
@@ -42,5 +42,5 @@ def explain(model: ClimateModel, faunas: Faunas, row: int, complete: bool) -> It
     strongest = np.argsort(-np.abs(effects), kind="stable")[:_TAXA]
     yield Exhibit(
         "The taxa that move the estimate most: how much higher it is with each than without.",
-        pd.DataFrame({"taxon": names[whole.indices[strongest]], model.label: effects[strongest]}),
+        pd.DataFrame({"taxon": names[whole.indices[strongest]], "effect": effects[strongest]}),
     )

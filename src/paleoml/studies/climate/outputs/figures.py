@@ -19,23 +19,22 @@ _BY_MEMBER = "by member: the mean over its localities, and their standard deviat
 
 
 def draw(result: Result) -> Iterator[Drawing]:
-    """Draw the maps and the accuracy and, with dated fossils, the trends."""
+    """Draw the fossils' estimates and trends, and then the accuracy and the maps."""
     tables, label = result.tables, result.drawing["label"]
+    if "fossil_localities" in tables:
+        localities, depth = result.drawing["localities"], result.drawing["depth"]
+        yield from draw_estimates(tables["fossil_localities"], localities, label, depth)
+    if "concept_drift" in tables:
+        yield partial(_published_trends, tables["trends"], label)
+        if len(tables.get("trait_selection", ())):
+            steadiest = tables["trait_selection"]["trait"][:_MOST_PANELS].tolist()
+            yield partial(_trait_trends, tables["trait_trends"], steadiest)
+        yield partial(_drift, tables["concept_drift"])
+    yield partial(_accuracy, tables["held_out_sites"], tables.get("accuracy_by_length"), label)
     if (sites := result.drawing["sites"]) is not None:
         sites = sites[["lon", "lat", "target"]]
         yield partial(_maps, sites, tables["held_out_sites"], label)
         yield partial(_splits, sites, result.drawing["splits"])
-    yield partial(_accuracy, tables["held_out_sites"], tables.get("accuracy_by_length"), label)
-    if "fossil_localities" in tables:
-        localities, depth = result.drawing["localities"], result.drawing["depth"]
-        yield from draw_estimates(tables["fossil_localities"], localities, label, depth)
-    if "concept_drift" not in tables:
-        return
-    yield partial(_published_trends, tables["trends"], label)
-    if len(tables.get("trait_selection", ())):
-        steadiest = tables["trait_selection"]["trait"][:_MOST_PANELS].tolist()
-        yield partial(_trait_trends, tables["trait_trends"], steadiest)
-    yield partial(_drift, tables["concept_drift"])
 
 
 def _published_trends(trends: pd.DataFrame, label: str) -> Plate:

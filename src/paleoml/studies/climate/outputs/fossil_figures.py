@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from paleoml.report.style import BLUE, GREY, ORANGE, PALETTE, Plate, new_figure
 from paleoml.studies.climate.outputs import trends
@@ -58,7 +59,8 @@ def _cores(table: pd.DataFrame, label: str, depth_label: str) -> Plate:
     figure.supxlabel(label, size="medium")
     figure.supylabel(axis, size="medium")
     cross = Line2D([], [], color=ORANGE, marker="x", linestyle="", label="No modern analogue")
-    figure.legend(handles=[*_status_keys(BLUE), cross], loc="outside upper center", ncols=3)
+    keys = [*_status_keys(BLUE), cross, _band_key(BLUE)]
+    figure.legend(handles=keys, loc="outside upper center", ncols=2)
     caption = "Estimates down the core, with their 90% intervals as a band."
     if len(cores) > len(shown):
         caption += f" The first {len(shown)} of {len(cores)} cores are shown."
@@ -66,7 +68,7 @@ def _cores(table: pd.DataFrame, label: str, depth_label: str) -> Plate:
 
 
 def _trend(table: pd.DataFrame, label: str) -> Plate:
-    figure, ax = new_figure(size_in=(9, 4.2))
+    figure, ax = new_figure(size_in=(7.5, 4))
     ages, axis = _ages(table["age_ma"])
     table = table.assign(age_ma=ages)
     means = trends.estimates_through_time(table, table)
@@ -79,11 +81,11 @@ def _trend(table: pd.DataFrame, label: str) -> Plate:
         _dots(ax, some["age_ma"], some["prediction"], some, colour)
     ax.set(xlabel=axis, ylabel=label)
     ax.invert_xaxis()
-    figure.legend(handles=[*lines, *_status_keys(GREY)], loc="outside right upper")
+    figure.legend(handles=[*lines, _band_key(GREY), *_status_keys(GREY)], loc="outside right upper")
     caption = (
-        "Estimates through time. Dots are localities. Lines join the means of members or steps of "
-        "age, in which precise localities count more, and bands the means of their 90% intervals: "
-        "localities share their errors, so averaging is not taken to narrow them."
+        "Estimates through time. Dots are localities. Lines join the mean of each member or step "
+        "of age, in which precise localities count more. Bands are the means of their 90% "
+        "intervals, and are no narrower than those because localities share their errors."
     )
     return Plate("trend", caption, figure)
 
@@ -107,6 +109,10 @@ def _dots(ax: Axes, x: pd.Series, y: pd.Series, table: pd.DataFrame, colour: str
     fill = np.where(table["status"] == "ok", colour, "none")
     is_many = len(table) > 2000
     ax.scatter(x, y, 12, fill, edgecolors=colour, linewidths=0.6, zorder=3, rasterized=is_many)
+
+
+def _band_key(colour: str) -> Patch:
+    return Patch(color=colour, alpha=0.2, lw=0, label="90% interval")
 
 
 def _status_keys(colour: str) -> list[Line2D]:

@@ -66,6 +66,13 @@ class Scoring:
         """The fewest taxa for ``ok``: the setting, unless most modern sites have fewer."""
         return min(self.settings.min_taxa, int(np.median(np.diff(self.modern.presence.indptr))))
 
+    @cached_property
+    def for_complete_lists(self) -> set[str]:
+        """The methods of which no cell may serve a partial list."""
+        cells = self.final.cells
+        for_partial = filter(self.final.candidates.serves_partial_lists, cells)
+        return {cell.method for cell in cells} - {cell.method for cell in for_partial}
+
     def outcomes(self, method: str, link: str, complete: bool = False) -> pd.DataFrame:
         """Give each test list's estimate by a method, as tuned inside the list's split."""
         parts = []
@@ -94,10 +101,8 @@ class Scoring:
                 outcomes = outcomes.query("kind == 'complete'").assign(kind=DECLARED)
             for fold, some in outcomes.groupby("fold"):
                 at, inside = some["cell"].iloc[0], self._inside[fold]
-                route, y = (
-                    inside.route(at, complete),
-                    self.modern.y[self.tested.nesting.outer[fold].train],
-                )
+                route = inside.route(at, complete)
+                y = self.modern.y[self.tested.nesting.outer[fold].train]
                 columns = ["prediction", "size", View.of(inside.cells[at]).distance_column]
                 estimates, sizes, distances = some[columns].to_numpy().T
                 doubts = route.doubts(estimates, sizes, distances, y, self.min_taxa)
@@ -142,8 +147,7 @@ class Scoring:
 
     def scores(self) -> list[Score]:
         """Give every method's R² on full lists, under the headline's conditions."""
-        full = self.saved.query("kind == 'complete'")
-        guess = self._summarise(full.assign(prediction=full["baseline"]), ["split"])
+        guess = self._summarise(self._full.assign(prediction=self._full["baseline"]), ["split"])
         headline = self.accuracy.query("lists == 'complete'")["r2"]
         scores = [
             Score(self.settings.method, "saved", headline.tolist()),
@@ -184,8 +188,7 @@ class Scoring:
         living = "method == 'auto' and link == 'names' and lists == 'complete' and not substituted"
         metrics["r2_by_names"] = self.all_methods.query(living)["r2"].mean()
         metrics["sites"], metrics["taxa"] = self.modern.presence.shape
-        full = self.saved.query("kind == 'complete'")
-        errors = paper.transfer_errors(*full[["observed", "prediction"]].to_numpy().T)
+        errors = paper.transfer_errors(*self._full[["observed", "prediction"]].to_numpy().T)
         metrics |= {name: errors[name] for name in ("rmsep", "max_bias")}
         usual = self.saved.query("kind in ['complete', 'partial']")
         metrics["ok_share"] = usual["ok"].mean()
@@ -216,10 +219,14 @@ class Scoring:
 
     def held_out_sites(self, sites: pd.DataFrame) -> pd.DataFrame:
         """Give the answer for each test site's full list."""
-        full = self.saved.query("kind == 'complete'")
+        full = self._full
         places = sites.iloc[full["row"]].set_index(full.index)[["site", "lon", "lat"]]
         answers = full[["split", "observed", "prediction", "margin", "distance", "ok"]]
         return places.dropna(axis=1, how="all").join(answers)
+
+    @cached_property
+    def _full(self) -> pd.DataFrame:
+        return self.saved[self.saved["kind"] == "complete"]
 
     @cached_property
     def _inside(self) -> list[Selection]:
@@ -229,12 +236,10 @@ class Scoring:
     @cached_property
     def _by_method(self) -> dict[tuple[str, str], pd.DataFrame]:
         """Each method's outcomes. One that needs complete lists is tuned and tested on those."""
-        candidates, cells = self.final.candidates, self.final.cells
         outcomes = {("auto", link): self.outcomes("auto", link) for link in self.modern.links}
-        for_partial = {cell.method for cell in cells if candidates.serves_partial_lists(cell)}
-        for method in dict.fromkeys(cell.method for cell in cells):
+        for method in dict.fromkeys(cell.method for cell in self.final.cells):
             link = link_of(method)
-            outcomes[method, link] = self.outcomes(method, link, method not in for_partial)
+            outcomes[method, link] = self.outcomes(method, link, method in self.for_complete_lists)
         return outcomes
 
     def _as_in_headline(self, outcomes: pd.DataFrame) -> pd.DataFrame:
@@ -242,11 +247,8 @@ class Scoring:
         return outcomes[outcomes["substituted"] == as_relatives]
 
     def _changes(self, lists: pd.DataFrame) -> pd.Series:
-        whole = self.saved.query("kind == 'complete'").set_index(["split", "row"])["prediction"]
-        return (
-            lists["prediction"]
-            - whole[pd.MultiIndex.from_frame(lists[["split", "row"]])].to_numpy()
-        )
+        whole = self._full.set_index(["split", "row"])["prediction"]
+        return lists["prediction"] - lists.join(whole.rename("whole"), ["split", "row"])["whole"]
 
     def _shift(self, kind: str) -> float:
         return float(self._changes(self.saved[self.saved["kind"] == kind]).mean())

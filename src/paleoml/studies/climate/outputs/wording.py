@@ -1,12 +1,13 @@
 """The sentences of a climate report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from paleoml.core.results import Result, Summary
 from paleoml.errors import listed
+from paleoml.studies.climate.candidates import PUBLISHED
 from paleoml.studies.climate.config import Settings
 from paleoml.studies.climate.design import Design
 from paleoml.studies.climate.inputs.data import Data
@@ -30,11 +31,13 @@ TABLES = {
     "leave_one_out": "The classical methods with one sample left out at a time, to compare with "
     "rioja and analogue. Neighbours stay in, so these errors are optimistic.",
     "accuracy": "The saved procedure on held-out sites. Lists are complete, partial (thinned to "
-    "a random length), few (thinned to few_taxa), large (large taxa found first), "
+    "a random length), few (thinned to a fixed small number), large (large taxa found first), "
     "or declared complete (as with --complete). "
     "Coverage is the share of sites inside the 90% interval.",
     "accuracy_by_length": "The same, on thinned lists, by the number of taxa found.",
-    "saved_routes": "The model that predict uses for each kind of locality.",
+    "saved_routes": "The model that predict uses for each kind of locality. Its taxa are linked to "
+    "living ones by names or by traits, its list is partial unless it is known to be complete, and "
+    "it is given as presences or as abundances.",
     "published_methods": "The paper's models, with test taxa linked to the training taxa by their "
     "names, by relatives or by traits. The split 'all sites' is tested on its own sites.",
     "equations": "Linear models on community means of traits, fitted to all modern sites.",
@@ -72,13 +75,19 @@ def parameters(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
-def explanations(methods: Sequence[str]) -> dict[str, str]:
-    """Say in a sentence what each method is."""
+def explanations(methods: Sequence[str], for_complete_lists: Collection[str]) -> dict[str, str]:
+    """Say what each method is, and why one that scores well may not have been saved."""
     phrases = _METHODS | {
         "auto": "the method that did best on held-out training sites, chosen anew in each test",
         "training mean": "a guess: always the mean of the training sites",
     }
-    return {name: f"{phrases[name][0].upper()}{phrases[name][1:]}." for name in methods}
+    sentences = {name: f"{phrases[name][0].upper()}{phrases[name][1:]}." for name in methods}
+    for name in sentences.keys() & for_complete_lists:
+        sentences[name] += (
+            " It takes a short list for a poor fauna, so it can serve only lists that are known to "
+            "be complete."
+        )
+    return sentences
 
 
 def headings(model: ClimateModel) -> dict[str, str]:
@@ -96,9 +105,14 @@ def headings(model: ClimateModel) -> dict[str, str]:
         "max_bias": "Maximum bias",
         "shift": "Shift from the whole list",
         "interval_width": "Width of the 90% interval",
+        "effect": "Effect on the estimate",
+        **{method: f"By {method}" for method in PUBLISHED},
     }
     units = f" ({model.units})" if model.units else ""
     return {name: text + units for name, text in with_units.items()} | {
+        "id": "Locality or sample",
+        "nearest": "Most similar modern sites",
+        "chord_distance": "Squared chord distance",
         "r2": "R²",
         "coverage": "Share inside the 90% interval",
         "age_ma": "Age (Ma)",
@@ -122,7 +136,7 @@ def protocol(settings: Settings, design: Design, modern: Modern) -> str:
 
 def methods(data: Data, settings: Settings, design: Design, model: ClimateModel) -> str:
     """Write a paragraph for a paper."""
-    modern, label = data.modern, data.target.label
+    modern, label = data.modern, model.label
     n_sites, n_taxa = modern.presence.shape
     if modern.is_assemblage:
         sentences = [
@@ -209,12 +223,14 @@ def notes(
 def summary(data: Data, result: Result) -> Summary:
     """Write the report's first screen."""
     modern, metrics, model = data.modern, result.metrics, result.model
-    name = "net primary productivity" if model.units == PRODUCTIVITY else model.target
+    name = model.target.replace("_", " ")
+    if model.units == PRODUCTIVITY:
+        name = "net primary productivity (NPP)"
     units = f" {model.units}" if model.units else ""
     evidence = "the abundances of taxa" if modern.is_assemblage else "the taxa found at a site"
     question = (
-        f"What was the {name}? It is estimated from {evidence}, by what {len(modern.y):,} modern "
-        f"sites with {len(modern.catalogue.taxa):,} taxa show."
+        f"What was the {name}? It is estimated from {evidence}, using {len(modern.y):,} modern "
+        f"sites with {len(modern.catalogue.taxa):,} taxa."
     )
     performance = (
         f"On held-out modern sites the typical error (RMSEP) was "
@@ -244,8 +260,10 @@ def summary(data: Data, result: Result) -> Summary:
     doubtful = fossils["reason"][fossils["status"] != "ok"]
     if len(doubtful) > len(fossils) / 4:
         reason = doubtful.str.split("; ").explode().mode()[0]
+        statuses = " or ".join(sorted(set(fossils["status"]) - {"ok"}))
         caveat = (
-            f"{len(doubtful):,} of the {len(fossils):,} estimates are not ok. Most often, {reason}."
+            f"{len(doubtful):,} of the {len(fossils):,} estimates are {statuses}. "
+            f"Most often, {reason}."
         )
     figure = "core" if fossils["core"].notna().any() else "trend"
     if not is_a_series(fossils.loc[estimates.index]):

@@ -53,7 +53,7 @@ def fossil_outcomes(table: Table, columns: Mapping[str, str]) -> pd.Series:
                 "says where fossils were found, rename it to fossil; if not, add a column fossil."
             )
     account.record(f"{table.name} has no column 'fossil', so every point is a fossil site.")
-    return pd.Series("yes", index=table.cells.index)
+    return pd.Series("yes", index=table.rows)
 
 
 def survey_stages(table: Table, columns: Mapping[str, str]) -> pd.Series:
@@ -63,7 +63,7 @@ def survey_stages(table: Table, columns: Mapping[str, str]) -> pd.Series:
         stages = table.text(column).str.lower()
         if "survey" in columns or stages.isin(["before", "after"]).any():
             return stages.fillna("before")
-    return pd.Series("before", index=table.cells.index)
+    return pd.Series("before", index=table.rows)
 
 
 def _outcomes(table: Table, column: str) -> pd.Series:

@@ -42,10 +42,6 @@ class TargetCluster(PresenceClassifier):
     ----------
     n_clusters : int
         The paper's is 8.
-    centres : array of shape (n_clusters, n_bands) or None
-        Centres to use as they are. They owe nothing to the sites, so folds can share them.
-    target : int or None
-        The cluster to target, from 0 for the brightest, whatever the sites say.
     random_state : int
         The seed of k-means.
 
@@ -61,30 +57,17 @@ class TargetCluster(PresenceClassifier):
     [0, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        centres: NDArray | None = None,
-        target: int | None = None,
-        random_state: int = 0,
-    ):
+    def __init__(self, n_clusters: int = 8, random_state: int = 0):
         self.n_clusters = n_clusters
-        self.centres = centres
-        self.target = target
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to sites (the second class) and background."""
         pixels, is_site = self._pixels_and_sites(X, y)
-        centres = self.centres
-        if centres is None:
-            groups = PixelGroups.of(pixels)
-            k = min(self.n_clusters, len(groups.sizes))
-            centres = groups.cluster(k, self.random_state).centres
-        target = self.target
-        if target is None:
-            target = fullest_cluster(centres, pixels[is_site], pixels[~is_site])
-        self.scorer_ = ClusterScorer(np.asarray(centres, dtype=np.float32), target)
+        groups = PixelGroups.of(pixels)
+        centres = groups.cluster(min(self.n_clusters, len(groups.sizes)), self.random_state).centres
+        target = fullest_cluster(centres, pixels[is_site], pixels[~is_site])
+        self.scorer_ = ClusterScorer(centres.astype(np.float32), target)
         return self
 
     def rank(self, pixels: NDArray) -> NDArray:

@@ -19,7 +19,7 @@ from paleoml.studies.prospecting.outputs.pictures import area_percent, cluster_c
 
 PERCENT_TICKS = {0.1: "0.1", 1: "1", 5: "5", 20: "20", 100: "100"}
 _MAP_SIDE = 500  # pixels of a picture
-_MAP_POINTS = 250  # about the longer side of a panel, to judge where labels fit
+_MAP_POINTS = 210  # about the longer side of a panel, to judge where labels fit
 _NAMED_PATCHES, _NAMED_STOPS = 10, 30
 
 
@@ -63,15 +63,15 @@ def survey_maps(maps: Maps) -> Plate:
     _mark_places(left, maps.places)
     style = {"cmap": f"{SEQUENTIAL}_r", "norm": LogNorm(0.1, 100)}
     image = _show(right, maps.grid, maps.area_percent, "Scores", **style)
-    bar = figure.colorbar(image, ax=right, shrink=0.8, label="In the best … % of the map")
+    bar = figure.colorbar(image, ax=right, shrink=0.8, label="Rank (best % of the map)")
     bar.set_ticks(list(PERCENT_TICKS), labels=list(PERCENT_TICKS.values()))
     bar.minorticks_off()
     bar.ax.invert_yaxis()
     ranks = [str(rank) for rank in range(1, min(len(maps.names), _NAMED_PATCHES) + 1)]
     _mark_waypoints(right, maps, ranks, "Waypoint, with its patch's rank")
     figure.legend(loc="outside lower center", ncols=4)
-    caption = "The image with any searched places, and the scores with the first patches to walk."
-    return Plate("survey_maps", f"{caption} White is masked. {maps.warning}".strip(), figure)
+    caption = "The satellite image, and its scores with the first patches to walk. Yellow is best."
+    return Plate("survey_maps", f"{caption}{_masked(maps)} {maps.warning}".strip(), figure)
 
 
 def cluster_maps(maps: Maps, k: int, target: int | None, target_percent: float | None) -> Plate:
@@ -99,12 +99,16 @@ def cluster_maps(maps: Maps, k: int, target: int | None, target_percent: float |
     if target is None:
         _mark_waypoints(axes, maps, maps.names[:_NAMED_STOPS], "Scouting stop")
     figure.legend(loc="outside lower center", ncols=4)
-    return Plate("cluster_maps", f"{caption} White is masked.", figure)
+    return Plate("cluster_maps", caption + _masked(maps), figure)
+
+
+def _masked(maps: Maps) -> str:
+    return " White is masked." if np.isnan(maps.area_percent).any() else ""
 
 
 def _panels(grid: Grid) -> tuple[Any, Any]:
     shape = grid.height * grid.pixel_m[1] / (grid.width * grid.pixel_m[0])
-    return new_figure(1, 2, size_in=(10, 1.1 + 3.9 * float(np.clip(shape, 0.5, 1.5))))
+    return new_figure(1, 2, size_in=(8.5, 1.1 + 3.2 * float(np.clip(shape, 0.5, 1.5))))
 
 
 def _image_and_panel(maps: Maps) -> tuple[Any, Any]:

@@ -44,7 +44,8 @@ def write_map(path: Path, kit: "FieldKit", patches: pd.DataFrame, report: str) -
     if kit.model.is_scouting:
         colours = cluster_colours(int(scene_map.clusters.max()))
         key = dict(enumerate(colours, start=1))
-        classes = (scene_map.clusters[::step, ::step].astype(int) - 1) % (len(key) + 1)
+        clusters = scene_map.clusters[::step, ::step]
+        classes = np.where(clusters > 0, clusters - 1, len(key))
     else:
         key = {f"{percent}%": colour for percent, colour in _CLASSES.items()}
         classes = np.searchsorted(list(_CLASSES), area_percent(scene_map))

@@ -25,6 +25,8 @@ HEADINGS = {
     "area_ha": "Area (ha)",
     "cumulative_ha": "Running total (ha)",
     "area_percent": "Area (%)",
+    "is_target": "Target",
+    "non_localities": "Searched in vain",
     "peak_score": "Best score (0 to 1)",
     "nearest_site_m": "Edge to that site (m)",
     "held_out_area_percent": "Area to reach it (%)",
@@ -80,7 +82,7 @@ def promise(metrics: dict[str, float]) -> str:
 def summary(data: ProspectingData, kit: FieldKit, performance: str) -> Summary:
     """The report's first screen. It is shared, so it holds no position."""
     scene, table = data.scene, kit.table
-    image = f"{data.sample.n_clear * scene.grid.pixel_ha / 100:,.1f} km² of {scene.name}"
+    image = f"{data.sample.n_clear * scene.grid.pixel_ha / 100:,.1f} km² of the image"
     if kit.model.is_scouting:
         return Summary(
             question=f"What kinds of ground are there in {image}, and where can each be seen?",
@@ -96,8 +98,9 @@ def summary(data: ProspectingData, kit: FieldKit, performance: str) -> Summary:
     new = table[table["new_ground"]]
     return Summary(
         question=f"Which ground in {image} looks most like {like}?",
-        finding=f"The plan has {len(table)} patches and {table['area_ha'].sum():,.0f} ha. Nobody "
-        f"has searched in the first {len(new)}, which cover {new['area_ha'].sum():,.0f} ha.",
+        finding=f"The most promising {table['area_ha'].sum():,.0f} ha lie in {len(table)} patches. "
+        f"No search is recorded in {len(new)} of them ({new['area_ha'].sum():,.0f} ha), which "
+        "come first in the plan.",
         figure="survey_maps",
         performance=performance,
         caveat=kit.warning
