@@ -1,5 +1,6 @@
 """Keep a training's finished work, so that a wider grid or a killed training redoes none."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -86,7 +87,8 @@ class Entry:
         """What is known of these fits already."""
         rows = [np.concatenate([[inner, len(train)], train, test]) for (train, test), inner in fits]
         folder = _folder_of((label, rows))
-        return cls(folder, *_recall(folder))
+        cases, packed = _recall(folder) or ([], {})
+        return cls(folder, cases, {key: _unpacked(*each) for key, each in packed.items()})
 
     def lacking(self, cells: Sequence[Cell]) -> list[Cell]:
         """The cells that are still to be fitted."""
@@ -97,7 +99,7 @@ class Entry:
         self.cases = [record.cases.reset_index(drop=True) for record in records]
         for at, cell in enumerate(cells):
             self.answers[cell.key] = [(r.answers[:, at], r.errors.get(at, "")) for r in records]
-        _keep([self.cases, self.answers], self.folder)
+        _keep([self.cases, {key: _packed(fits) for key, fits in self.answers.items()}], self.folder)
 
     def records(self, cells: Sequence[Cell]) -> list[HeldOut]:
         """Each fit's answers by these cells."""
@@ -107,6 +109,20 @@ class Entry:
             failed = {at: error for at, error in enumerate(errors) if error}
             records.append(HeldOut(cases, np.stack(answers, axis=1), failed))
         return records
+
+
+def _packed(fits: list[tuple[np.ndarray, str]]) -> tuple[np.ndarray, list[Any]]:
+    """A cell's answers as one array, since each array costs a member of a zip file."""
+    values = np.concatenate([answers.ravel() for answers, _ in fits])
+    return values, [[list(answers.shape), answers.dtype.str, error] for answers, error in fits]
+
+
+def _unpacked(values: np.ndarray, forms: list[Any]) -> list[tuple[np.ndarray, str]]:
+    parts = np.split(values, np.cumsum([math.prod(shape) for shape, _, _ in forms])[:-1])
+    return [
+        (part.reshape(shape).astype(kind), error)
+        for part, (shape, kind, error) in zip(parts, forms, strict=True)
+    ]
 
 
 def _call_with_cache(folder: Path | None, function: Callable[[Task], Value], task: Task) -> Value:
