@@ -111,13 +111,11 @@ def _shortfall(kernel: np.ndarray) -> float:
 
 
 def _solve(kernel: np.ndarray, ridge: float, targets: np.ndarray) -> np.ndarray:
-    """A ridge that was set on some of the specimens is raised if all of them need more."""
-    ridged = kernel.copy()
-    ridged.flat[:: len(kernel) + 1] += ridge
+    """A ridge that was set on some of the specimens is doubled until it does for all of them."""
+    ridged = np.asarray_chkfinite(kernel).copy()
+    ridged[np.diag_indices(len(kernel))] += ridge
     _, solution, failed = dposv(ridged.T, targets, lower=True, overwrite_a=True)
-    if failed:
-        return np.linalg.solve(kernel + (ridge + _shortfall(kernel)) * np.eye(len(kernel)), targets)
-    return solution
+    return _solve(kernel, max(2 * ridge, 1e-9), targets) if failed else solution
 
 
 def _likeliest_weights(kernels: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pandas as pd
 from paleoml.core.results import Score, Summary
 from paleoml.errors import listed
 from paleoml.modelling.folds import rare_classes
+from paleoml.modelling.promise import WITHHELD_HEADINGS
 from paleoml.studies.shape.config import Features
 from paleoml.studies.shape.examining import LandmarkExaminer
 from paleoml.studies.shape.inputs.duplicates import near_copies
@@ -23,7 +24,7 @@ CAPTIONS = {
         "specimens and the fitted coefficients."
     ),
 }
-HEADINGS = {
+HEADINGS = WITHHELD_HEADINGS | {
     "accuracy_sd": "Standard deviation",
     "size": "Size (the files' unit)",
     "ok_share": "Share that is ok",
@@ -32,9 +33,6 @@ HEADINGS = {
     "nearest": "Nearest references",
     "nearest_distances": "Their distances (relative to size)",
     "typicality": "Typicality (0 to 1)",
-    "unknown_rate": "Share called unknown",
-    "uncertain_rate": "Share called uncertain",
-    "wrong_ok_rate": "Share wrongly ok",
     "lower": "Lower 90% limit",
     "upper": "Upper 90% limit",
 }
