@@ -180,6 +180,11 @@ class Cases:
         """The column ``withheld``."""
         return self.about["withheld"].to_numpy()
 
+    @property
+    def is_plain(self) -> np.ndarray:
+        """Marks the undamaged specimens of ordinary folds."""
+        return (self.withheld < 0) & (self.about["damage"].to_numpy() == 0)
+
     def weights(self) -> np.ndarray:
         """Make each specimen count once, however often it was repeated or damaged."""
         rows = pd.factorize(self.about["row"].to_numpy())[0]
@@ -203,7 +208,7 @@ class Cases:
 
         It is 1, the cautious value, where no individual has several rows.
         """
-        plain = self[(self.withheld < 0) & (self.about["damage"] == 0) & (self.truth[:, -1] >= 0)]
+        plain = self[self.is_plain & (self.truth[:, -1] >= 0)]
         of_truth = plain.evidence.probabilities[-1][np.arange(len(plain)), plain.truth[:, -1]]
         losses = pd.Series(np.log(of_truth + _LEAST_PROBABILITY))
         by_individual = losses.groupby([plain.about["unit"], plain.about["fold"]])

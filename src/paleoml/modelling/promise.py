@@ -135,7 +135,7 @@ def _cross_fitted(
     outcomes = cases.about.assign(
         preserved=cases.evidence.preserved, status=status, rank=finest, right=right
     )
-    plain = (cases.withheld < 0) & (cases.about["damage"] == 0) & (cases.truth[:, -1] >= 0)
+    plain = cases.is_plain & (cases.truth[:, -1] >= 0)
     if not plain.any():
         return outcomes, {}
     return outcomes, score_probabilities(

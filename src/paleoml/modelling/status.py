@@ -257,7 +257,7 @@ def _set_thresholds(
 
 
 def _against_guessing(cases: Cases, rank: int) -> Guessing:
-    plain = (cases.withheld < 0) & (cases.about["damage"] == 0) & (cases.truth[:, rank] >= 0)
+    plain = cases.is_plain & (cases.truth[:, rank] >= 0)
     guesses, truth = cases.evidence.best[plain, rank], cases.truth[plain, rank]
     return names_against_guessing(guesses, truth, cases.about["unit"][plain])
 

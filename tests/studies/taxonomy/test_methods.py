@@ -106,6 +106,16 @@ def test_the_choice_for_a_fold_ignores_that_folds_traits():
     assert (before.inside(1).answers != after.inside(1).answers).any()
 
 
+@pytest.mark.parametrize(("n", "n_inner"), [(100, 10), (600, 5), (1100, 3)])
+def test_every_fold_of_a_large_table_has_rows_to_choose_by(n, n_inner):
+    found = validation(*problem(3, n=n), Settings(repeats=1)).search([Cell("lda")])
+    assert len(found.inner) == n_inner
+    for at, fold in enumerate(found.nesting.outer):
+        rows = found.inside(at).rows
+        assert len(rows) > min(0.6 * n, 180)
+        assert not np.isin(rows, fold.test).any()
+
+
 def test_codes_count_as_ordered_only_where_that_tests_better():
     rng, y = np.random.default_rng(0), np.arange(120) % 10
     series = (y / 2 + rng.normal(0, 0.6, 120)).round().clip(0, 4)
@@ -183,7 +193,8 @@ def test_gower_distance_skips_unknown_traits():
 
 def test_summaries_are_means_and_commonest_states():
     X = np.array([[1, 2], [2, 2], [6, 0], [np.nan, 1]])
-    summary = phenetics.summarise(X, np.array([0, 3]), np.array([0, 0, 0, 1]))
+    traits = [Trait("length", "quantitative"), Trait("shape", "qualitative", list("abc"))]
+    summary = phenetics.summarise(TraitMatrix(traits, X), np.array([0, 0, 0, 1]))
     np.testing.assert_equal(summary, [[3, 2], [np.nan, 1]])
 
 

@@ -302,13 +302,24 @@ def test_a_tiny_table_trains_with_any_method_and_names_its_rare_class(load_frame
     assert any("cannot be scored: c." in note for note in result.notes)
 
 
-def test_the_bundle_is_the_same_with_two_workers_and_keeps_names_as_text(tmp_path):
+def test_the_bundle_is_the_same_with_two_workers_and_keeps_names_as_text(tmp_path, monkeypatch):
     frame = simulate(n_specimens=24, n_genera=2, n_species=2).iloc[:, :9].drop(columns="species")
     frame["genus"] = np.repeat(["<script>x</script>", "=1+1"], 12)
     frame.to_csv(tmp_path / "t.csv", index=False)
     inputs = {"specimens": tmp_path / "t.csv", "label": "genus", "settings": {"repeats": 1}}
-    for jobs in (1, 2):
-        paleoml.train("taxonomy", out=tmp_path / str(jobs), jobs=jobs, track=False, **inputs)
-    assert file_hashes(tmp_path / "1") == file_hashes(tmp_path / "2")
+    # Each folder has a cache of its own, so only the third training finds its fits there.
+    for name, folder, jobs in (("1", "a", 1), ("2", "b", 2), ("3", "a", 1)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / folder)
+        paleoml.train("taxonomy", out=tmp_path / name, jobs=jobs, track=False, **inputs)
+    assert file_hashes(tmp_path / "1") == file_hashes(tmp_path / "2") == file_hashes(tmp_path / "3")
     assert "<script>x" not in (tmp_path / "1/report.html").read_text()
     assert "'=1+1" in (tmp_path / "1/tables/classes.csv").read_text()
+
+
+def test_genera_are_listed_for_italics_and_families_are_not(trained):
+    frame = simulate(n_specimens=24, n_genera=2, n_species=2).iloc[:, :9].drop(columns="species")
+    frame["genus"] = np.repeat(["Emydoidea", "Chrysemys", "Testudo"], 8)
+    frame["family"] = np.repeat(["Emydidae", "Testudinidae"], [16, 8])
+    result = trained(frame, "lda", label=["family", "genus"])
+    assert result.taxa == ["Chrysemys", "Emydoidea", "Testudo"]

@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from paleoml.modelling.cache import remembered_each
 from paleoml.modelling.cells import Cell, HeldOut
 from paleoml.modelling.evidence import Cases, Evidence
 from paleoml.modelling.folds import Fold, fold_numbers, withheld_class_folds
@@ -169,30 +170,26 @@ class CrossValidation:
                 if len(train):
                     folds.append(Fold(train, named[test]))
                     withheld.append(rank)
-        held_out = search(self._weigh, [cell], Nesting(folds), "Testing the statuses").held_out
-        rows, fold = held_out.rows, held_out.cases["fold"].to_numpy()
-        return Cases.of(
-            _unpacked(held_out.answers[:, 0], sample.n_classes),
-            sample.y[rows],
-            rows,
-            sample.individuals[rows],
-            fold=fold,
-            withheld=np.array(withheld)[fold],
-            damage=held_out.cases["damage"].to_numpy(),
-        )
+        tasks = [(cell, fold) for fold in folds]
+        tested = remembered_each("Testing the statuses", self._weigh, tasks)
+        parts = []
+        for number, (evidence, rows, damage) in enumerate(tested):
+            about = {"fold": number, "withheld": withheld[number], "damage": damage}
+            truth, units = sample.y[rows], sample.individuals[rows]
+            parts.append(Cases.of(Evidence(**evidence), truth, rows, units, **about))
+        return Cases.join(parts)
 
-    def _weigh(self, cells: Sequence[Cell], fold: Fold, inner: bool) -> HeldOut:
-        training = Training(self.sample.rows(fold.train), self.settings)
-        rows = np.tile(fold.test, len(HIDDEN_SHARES))
-        damage = np.arange(len(HIDDEN_SHARES)).repeat(len(fold.test))
-        rng = np.random.default_rng([self.settings.seed, *fold.test])
+    def _weigh(self, task: tuple[Cell, Fold]) -> tuple[dict, np.ndarray, np.ndarray]:
+        """The evidence on damaged copies of a fold's test rows, and each copy's row and damage."""
+        cell, (train, test) = task
+        training = Training(self.sample.rows(train), self.settings)
+        rows = np.tile(test, len(HIDDEN_SHARES))
+        damage = np.arange(len(HIDDEN_SHARES)).repeat(len(test))
+        rng = np.random.default_rng([self.settings.seed, *test])
         is_hidden = _hidden(np.array(HIDDEN_SHARES)[damage], self.columns.max() + 1, rng)
         X = np.where(is_hidden[:, self.columns], np.nan, self.sample.X[rows])
-        answers = []
-        for cell in cells:
-            identifier = fit_identifier(cell, training, self.lineages)
-            answers.append(_packed(identifier.compare(X, self.sample.contexts[rows]).evidence))
-        return HeldOut(pd.DataFrame({"row": rows, "damage": damage}), np.stack(answers, axis=1))
+        identifier = fit_identifier(cell, training, self.lineages)
+        return vars(identifier.compare(X, self.sample.contexts[rows]).evidence), rows, damage
 
     def testable(self, cases: Cases) -> Cases:
         """The cases that can test a name: it is sure and, in an ordinary fold, could be learned."""
@@ -211,17 +208,3 @@ def _hidden(shares: np.ndarray, n_columns: int, rng: np.random.Generator) -> np.
     scattered = rng.random((len(shares), n_columns))
     in_a_run = (rng.random((len(shares), 1)) + np.arange(n_columns) / n_columns) % 1
     return np.where(rng.random((len(shares), 1)) < 0.5, scattered, in_a_run) < shares[:, None]
-
-
-def _packed(evidence: Evidence) -> np.ndarray:
-    """The evidence as one matrix, which the search can cache."""
-    parts = [*evidence.probabilities, *evidence.novelty, evidence.best, evidence.preserved]
-    return np.column_stack(parts)
-
-
-def _unpacked(matrix: np.ndarray, n_classes: list[int]) -> Evidence:
-    n_ranks = len(n_classes)
-    *probabilities, rest = np.split(matrix, np.cumsum(n_classes), axis=1)
-    novelty, best, preserved = np.split(rest, [-1 - n_ranks, -1], axis=1)
-    by_rank = np.split(novelty, n_ranks, axis=1)
-    return Evidence(probabilities, by_rank, preserved[:, 0], best.astype(int))

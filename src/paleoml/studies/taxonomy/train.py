@@ -22,7 +22,6 @@ from paleoml.studies.taxonomy.cross_validation import AGREED, ALONE, CrossValida
 from paleoml.studies.taxonomy.inputs.data import Specimens
 from paleoml.studies.taxonomy.inputs.individuals import fingerprints
 from paleoml.studies.taxonomy.inputs.ranks import encode_names
-from paleoml.studies.taxonomy.inputs.traits import count_states
 from paleoml.studies.taxonomy.methods.classifiers import unchecked
 from paleoml.studies.taxonomy.methods.estimator import all_cells, fit_identifier
 from paleoml.studies.taxonomy.methods.identifier import TO_NAMED_CLASS
@@ -46,8 +45,8 @@ def train(data: Specimens, settings: Settings) -> Result:
     data = data.rows(np.flatnonzero(has_name & ~np.isnan(data.matrix.X).all(axis=1)))
     classes, sample = as_sample(data)
     training = Training(sample, settings)
+    groups = grouping.group(data, training, settings)
     with unchecked():
-        groups = grouping.group(data, training, settings)
         if data.is_descriptive:
             result = _describe(data, training, groups, settings)
         else:
@@ -68,7 +67,7 @@ def as_sample(data: Specimens) -> tuple[list[list[str]], Sample]:
     traits = data.matrix.traits
     return classes, Sample(
         X=data.matrix.X,
-        n_states=count_states(traits),
+        n_states=np.where([bool(trait.ordered) for trait in traits], 0, data.matrix.n_states),
         y=y,
         n_classes=list(map(len, classes)),
         individuals=data.individuals,
@@ -118,7 +117,7 @@ def _classify(
         pooled_promise = measure_promise(pooled_trust, pooled, classes, settings)
 
     shown = training.features[groups.placed]
-    identifier = remembered(saved.key, partial(fit_identifier, saved, training, lineages))
+    identifier = remembered(("fit", saved), partial(fit_identifier, saved, training, lineages))
     model = Model(
         traits=groups.traits,
         within=data.within,
@@ -193,10 +192,9 @@ def _fit_trust(cases: Cases, settings: Settings, beats_guessing: bool) -> Trust:
 def _ranks(names: pd.Index, classes: list[list[str]], cases: Cases) -> list[Rank]:
     """Give each rank a distinct prefix for its columns, metrics and files."""
     prefixes = [re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:40] for name in names]
-    is_whole = (cases.withheld < 0) & (cases.about["damage"] == 0).to_numpy()
     ranks = []
     for at, (name, key) in enumerate(zip(names, prefixes, strict=True)):
-        is_right = is_whole & (cases.evidence.best[:, at] == cases.truth[:, at])
+        is_right = cases.is_plain & (cases.evidence.best[:, at] == cases.truth[:, at])
         distances = cases.evidence.novelty[at][is_right, TO_NAMED_CLASS]
         typical = np.quantile(distances, np.linspace(0, 1, 100)) if len(distances) else distances
         is_distinct = key and prefixes.count(key) == 1

@@ -85,6 +85,11 @@ class TraitMatrix:
     X: np.ndarray
     compounds: dict[int, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def n_states(self) -> np.ndarray:
+        """Each trait's number of states, ordered or not, which is 0 for a measurement."""
+        return np.array([len(trait.states) for trait in self.traits], dtype=int)
+
     def rows(self, rows: np.ndarray | slice) -> "TraitMatrix":
         """Some of the specimens."""
         compounds = {at: texts[rows] for at, texts in self.compounds.items()}
@@ -100,11 +105,6 @@ class TraitMatrix:
         states = np.array([*self.traits[at].states, ""], dtype=object)
         single = states[np.nan_to_num(self.X[:, at], nan=-1).astype(int)]
         return single + self.compounds[at] if at in self.compounds else single
-
-
-def count_states(traits: Sequence[Trait]) -> np.ndarray:
-    """The number of states of each trait, which is 0 for a measurement or an ordered character."""
-    return np.array([0 if trait.ordered else len(trait.states) for trait in traits], dtype=int)
 
 
 def states_in(cell: str) -> list[str]:

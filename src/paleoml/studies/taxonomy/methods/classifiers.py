@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from paleoml.bundle.storage import storable
 from paleoml.modelling.forest import Forest
@@ -28,21 +29,13 @@ _MARGINS_AT_ONCE = 500_000
 def unchecked() -> Iterator[None]:
     """Skip scikit-learn's checks of what is already checked, and its remarks on small classes."""
     from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
 
     with (
         warnings.catch_warnings(),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Probabilities from their logarithms, up to a constant in each row."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 @storable("taxonomy.linear")
@@ -55,7 +48,7 @@ class Linear:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Class probabilities."""
-        return softmax(features @ self.weights + self.intercepts)
+        return softmax(features @ self.weights + self.intercepts, axis=1)
 
 
 @storable("taxonomy.linear_by_context")
@@ -104,7 +97,9 @@ class NaiveBayes:
         """Class probabilities."""
         slopes = self.means / self.variances
         misfit = features**2 @ (1 / self.variances).T - 2 * features @ slopes.T
-        return softmax(-(misfit + (self.means * slopes + np.log(self.variances)).sum(axis=1)) / 2)
+        return softmax(
+            -(misfit + (self.means * slopes + np.log(self.variances)).sum(axis=1)) / 2, axis=1
+        )
 
 
 @storable("taxonomy.support_vector_machine")
@@ -143,7 +138,7 @@ class SupportVectorMachine:
             lead = sign * (sides @ margins)
             votes = sides @ (sign * margins >= 0) + np.arange(n_classes)[:, None]
             scores.append((votes + lead / (3 * (np.abs(lead) + 1))).T)
-        return softmax(np.vstack(scores))
+        return softmax(np.vstack(scores), axis=1)
 
     def _solve(self) -> Any:
         from sklearn.svm import SVC
@@ -230,13 +225,13 @@ class Query:
             answers = [self.answer(member, encoding) for member in model.members]
             logs = [np.log(probabilities + VETO_FLOOR) for probabilities, _ in answers]
             indicators = next((each for _, each in answers if each is not None), None)
-            return softmax(np.mean(logs, axis=0)), indicators
+            return softmax(np.mean(logs, axis=0), axis=1), indicators
         features = self.features(encoding)
         if isinstance(model, Projected):
             model, features = model.model, features @ model.projection
         if isinstance(model, KernelRidge):
             indicators = model.indicators(features)
-            return softmax(indicators), indicators
+            return softmax(indicators, axis=1), indicators
         if isinstance(model, LinearByContext):
             return model.predict(features, self.contexts), None
         return model.predict(features), None

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from paleoml.bundle.storage import storable
-from paleoml.studies.taxonomy.methods.classifiers import Query, softmax
+from paleoml.studies.taxonomy.methods.classifiers import Query
 from paleoml.studies.taxonomy.methods.encoding import knees
 from paleoml.studies.taxonomy.methods.sample import Sample, class_means
 
@@ -116,7 +116,7 @@ class Contexts:
         open_rows = np.flatnonzero(np.isfinite(scores).sum(axis=1) > 1)
         if len(open_rows):
             scores[open_rows] += self._log_likelihoods(X[open_rows])
-        shares = softmax(scores)
+        shares = special.softmax(scores, axis=1)
         rows, contexts = np.nonzero(shares >= np.minimum(_LEAST_SHARE, shares.max(axis=1))[:, None])
         kept = shares[rows, contexts]
         kept /= np.bincount(rows, kept)[rows]

@@ -1,4 +1,4 @@
-"""The study's classifiers as a scikit-learn estimator. Every model is fitted through it."""
+"""Fit any of the study's classifiers, in a search or as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,13 +13,7 @@ from paleoml.errors import PaleomlError, suggestion
 from paleoml.modelling.cells import Cell, grid_cells
 from paleoml.studies.taxonomy.config import PUBLISHED, Grids, Settings
 from paleoml.studies.taxonomy.methods import published
-from paleoml.studies.taxonomy.methods.classifiers import (
-    Classifier,
-    Ensemble,
-    Linear,
-    Query,
-    unchecked,
-)
+from paleoml.studies.taxonomy.methods.classifiers import Classifier, Ensemble, Linear, Query
 from paleoml.studies.taxonomy.methods.identifier import Identifier
 from paleoml.studies.taxonomy.methods.sample import Sample
 from paleoml.studies.taxonomy.methods.selection import balanced_weights
@@ -41,8 +35,18 @@ def fit_identifier(cell: Cell, training: Training, lineages: np.ndarray) -> Iden
 
 def fit_ranks(cell: Cell, training: Training) -> list[Classifier]:
     """Fit a cell at every rank."""
-    estimator = TraitClassifier(cell.method, parameters=cell.parameters)
-    return [estimator.fit_prepared(rank).classifier_ for rank in training.ranks]
+    if cell.method not in _DEFAULTS:
+        hint = suggestion(cell.method, _DEFAULTS)
+        raise PaleomlError(f"There is no method {cell.method!r}. {hint}")
+    cell, classifiers = Cell(cell.method, _DEFAULTS[cell.method] | cell.parameters), []
+    for rank in training.ranks:
+        encoding = rank.key_traits[0] if cell.method in PUBLISHED else training.log_scaled
+        if len(rank.seen) == 1:
+            model = Linear(np.zeros((len(encoding.trait), 1)), np.zeros(1))
+        else:
+            model = _model(cell, rank)
+        classifiers.append(Classifier(encoding, model, rank.seen, rank.n_classes))
+    return classifiers
 
 
 class TraitClassifier(ClassifierMixin, BaseEstimator):
@@ -97,24 +101,8 @@ class TraitClassifier(ClassifierMixin, BaseEstimator):
         classes, codes = np.unique(labels, return_inverse=True)
         n_states = None if self.n_states is None else np.array(self.n_states)
         training = Training(Sample.of_one_rank(values, codes, n_states), Settings(seed=self.seed))
-        self.fit_prepared(training.ranks[0])
+        (self.classifier_,) = fit_ranks(Cell(self.method, dict(self.parameters or {})), training)
         self.classes_ = classes
-        return self
-
-    def fit_prepared(self, rank: RankTraining) -> "TraitClassifier":
-        """Learn from specimens whose encodings and models are shared with other fits."""
-        if self.method not in _DEFAULTS:
-            hint = suggestion(self.method, _DEFAULTS)
-            raise PaleomlError(f"There is no method {self.method!r}. {hint}")
-        parameters = _DEFAULTS[self.method] | dict(self.parameters or {})
-        with unchecked():
-            encoding = rank.key_traits[0] if self.method in PUBLISHED else rank.training.log_scaled
-            if len(rank.seen) == 1:
-                model = Linear(np.zeros((len(encoding.trait), 1)), np.zeros(1))
-            else:
-                model = _model(Cell(self.method, parameters), rank)
-        self.classifier_ = Classifier(encoding, model, rank.seen, rank.n_classes)
-        self.classes_ = np.arange(rank.n_classes)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

@@ -19,11 +19,11 @@ _CELLS_AT_ONCE = 10_000_000
 _BOOTSTRAPS_AT_ONCE = 50
 
 
-def summarise(X: np.ndarray, n_states: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def summarise(matrix: TraitMatrix, labels: np.ndarray) -> np.ndarray:
     """Each class's mean measurements and commonest states, in the order of the sorted labels."""
-    classes, y = np.unique(labels, return_inverse=True)
+    X, (classes, y) = matrix.X, np.unique(labels, return_inverse=True)
     summary = np.full((len(classes), X.shape[1]), np.nan)
-    for trait, size in enumerate(n_states):
+    for trait, size in enumerate(matrix.n_states):
         known = ~np.isnan(X[:, trait])
         owners, values = y[known], X[known, trait]
         counts = np.bincount(owners, minlength=len(classes))

@@ -10,6 +10,7 @@ from paleoml.studies.taxonomy.methods.classifiers import (
     NaiveBayes,
     Neighbours,
     SupportVectorMachine,
+    unchecked,
 )
 from paleoml.studies.taxonomy.methods.sample import class_means, thin
 from paleoml.studies.taxonomy.methods.selection import balanced_weights
@@ -65,7 +66,7 @@ def fit_nb(
     features: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, smoothing: float
 ) -> NaiveBayes:
     """Gaussian naive Bayes, with `smoothing` times the largest variance added to each."""
-    shares = (weights / class_means(weights[:, None], y, y.max() + 1)[0][y, 0])[:, None]
+    shares = (weights * (np.bincount(y) / np.bincount(y, weights))[y])[:, None]
     means = class_means(shares * features, y, y.max() + 1)[0]
     variances = class_means(shares * (features - means[y]) ** 2, y, y.max() + 1)[0]
     return NaiveBayes(means, variances + smoothing * (features.var(axis=0).max() or 1))
@@ -81,7 +82,9 @@ def fit_cart(
 ) -> Forest:
     """A classification tree."""
     tree = DecisionTreeClassifier(max_depth=max_depth, min_samples_leaf=min_leaf, random_state=seed)
-    return Forest.from_sklearn(tree.fit(features.astype(np.float32), y, weights, check_input=False))
+    with unchecked():
+        tree.fit(features.astype(np.float32), y, weights, check_input=False)
+    return Forest.from_sklearn(tree)
 
 
 def fit_svm(

@@ -5,6 +5,7 @@ import pandas as pd
 
 from paleoml.core.results import Result
 from paleoml.modelling.cells import HeldOut
+from paleoml.modelling.guessing import commonest_share
 from paleoml.studies.taxonomy.config import PUBLISHED
 from paleoml.studies.taxonomy.cross_validation import AGREED, ALONE, CrossValidation
 from paleoml.studies.taxonomy.inputs.data import Specimens
@@ -34,7 +35,7 @@ def add_scores(
         answers.append(answer)
         scored = answer[answer["scored"]]
         folds = {"saved": pd.Series(validation.accuracies(saved, at))}
-        folds["commonest-class"] = pd.Series([scored["label"].value_counts(True).max()] * 2)
+        folds["commonest-class"] = pd.Series([commonest_share(scored["label"])] * 2)
         for method in [method for method in guesses if method != "auto"]:
             kind = ALONE if method in PUBLISHED else AGREED
             folds[method] = pd.Series(validation.accuracies(guesses[method], at, kind))

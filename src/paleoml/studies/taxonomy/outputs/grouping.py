@@ -186,7 +186,7 @@ def _taxa(data: Specimens, matrix: TraitMatrix, finest: np.ndarray) -> Leaves:
             traits.append(replace(trait, column=f"{trait.column} ({part})") if part else trait)
             columns.append(np.where((contexts == part) | (not part), values, np.nan))
             origins.append(at)
-    X = phenetics.summarise(np.column_stack(columns), _n_states(traits), finest)[largest]
+    X = phenetics.summarise(TraitMatrix(traits, np.column_stack(columns)), finest)[largest]
     labels = data.names.iloc[first[largest]]
     names = labels.iloc[:, -1].tolist()
     return Leaves(names, _accepted(labels), TraitMatrix(traits, X), np.array(origins))
@@ -201,10 +201,6 @@ def _accepted(labels: pd.DataFrame) -> np.ndarray | None:
     return genera if all(genera) and 1 < len(set(genera)) <= 2 * len(labels) / 3 else None
 
 
-def _n_states(traits: list[Trait]) -> np.ndarray:
-    return np.array([len(trait.states) for trait in traits])
-
-
 def _summaries(data: Specimens, matrix: TraitMatrix) -> pd.DataFrame:
     """Each taxon's mean measurements and commonest states, in each context."""
     keys = pd.DataFrame({"name": data.names.iloc[:, -1].to_numpy()})
@@ -212,7 +208,7 @@ def _summaries(data: Specimens, matrix: TraitMatrix) -> pd.DataFrame:
         keys[context.column] = np.array([*context.values, ""], dtype=object)[codes]
     cell = keys.groupby(list(keys)).ngroup().to_numpy()
     _, first, sizes = np.unique(cell, return_index=True, return_counts=True)
-    X = phenetics.summarise(matrix.X, _n_states(matrix.traits), cell)
+    X = phenetics.summarise(matrix, cell)
     columns = []
     for at, trait in enumerate(matrix.traits):
         values = pd.Series(X[:, at], name=trait.name)
@@ -227,8 +223,7 @@ def _summaries(data: Specimens, matrix: TraitMatrix) -> pd.DataFrame:
 def _profiles(groups: pd.DataFrame, leaves: Leaves) -> pd.DataFrame:
     """A row per Ward group: its size, its accepted taxa, and its most distinctive traits."""
     numbers, X, traits = groups["ward_group"].to_numpy(), leaves.matrix.X, leaves.matrix.traits
-    n_states = _n_states(traits)
-    typical = phenetics.summarise(X, n_states, numbers)
+    n_states, typical = leaves.matrix.n_states, phenetics.summarise(leaves.matrix, numbers)
     rows = []
     for (number, members), values in zip(groups.groupby("ward_group"), typical, strict=True):
         inside = numbers == number

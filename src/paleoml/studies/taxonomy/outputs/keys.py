@@ -38,8 +38,7 @@ def _tested_key(
     validation: CrossValidation, data: Specimens, classes: list[list[str]], rank: int
 ) -> tuple[pd.DataFrame, float]:
     sample, seed, contexts = validation.sample, validation.settings.seed, data.context_names()
-    n_states = np.array([len(trait.states) for trait in data.matrix.traits])
-    y, right = sample.y[:, rank], []
+    y, n_states, right = sample.y[:, rank], data.matrix.n_states, []
     for part in _parts(contexts):
         is_usable = (contexts == part) & (y >= 0)
         for fold in validation.folds[: validation.n_folds]:
@@ -73,14 +72,12 @@ def _parts(contexts: np.ndarray) -> list[str]:
 
 
 def _by_context(data: Specimens, y: np.ndarray, classes: list[str], seed: int) -> pd.DataFrame:
-    contexts, traits, parts = data.context_names(), data.matrix.traits, []
-    n_states = np.array([len(trait.states) for trait in traits])
+    contexts, matrix, parts = data.context_names(), data.matrix, []
     for part in _parts(contexts):
         rows = np.flatnonzero((contexts == part) & (y >= 0))
         if len(rows):
-            couplets = Key.fit(data.matrix.X[rows], n_states, y[rows], seed).couplets(
-                traits, classes
-            )
+            key = Key.fit(matrix.X[rows], matrix.n_states, y[rows], seed)
+            couplets = key.couplets(matrix.traits, classes)
             if part:
                 couplets.insert(0, "context", part)
             parts.append(couplets)

@@ -63,7 +63,7 @@ def add_individuals(
     result: Result, promise: Promise, cases: Cases, validation: CrossValidation
 ) -> None:
     """Add the held-out accuracy and the promise when each individual's rows are pooled."""
-    whole = cases[(cases.withheld < 0) & (cases.about["damage"] == 0).to_numpy()]
+    whole = cases[cases.is_plain]
     accuracies = []
     for at in range(len(result.model.ranks)):
         scored = whole[validation.scorable[whole.about["row"], at]]
@@ -84,8 +84,7 @@ def add_individuals(
 
 def add_suspects(result: Result, cases: Cases, sample: Sample, data: Specimens) -> None:
     """List the references that look mislabelled when held out, and the doubtful names."""
-    is_whole = (cases.withheld < 0) & (cases.about["damage"] == 0).to_numpy()
-    cases = cases[is_whole & (cases.evidence.preserved > 0)]
+    cases = cases[cases.is_plain & (cases.evidence.preserved > 0)]
     trust, parts = result.model.trust, []
     for at, (rank, judged) in enumerate(
         zip(result.model.ranks, trust.judge(cases.evidence), strict=True)
