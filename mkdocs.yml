@@ -11,6 +11,7 @@ validation:
 plugins:
   - search
   - mkdocstrings:
+      custom_templates: docs/.templates
       handlers:
         python:
           paths: [src]
@@ -18,6 +19,8 @@ plugins:
             docstring_style: numpy
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             heading_level: 3
+            members_order: source
+            merge_init_into_class: true
             show_root_heading: true
             show_source: false
 nav:

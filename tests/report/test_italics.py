@@ -11,11 +11,12 @@ from paleoml.report.style import new_figure, styled, svg_of
         ("Emydoidea blandingii, Testudinoidea", "label", "Emydoidea blandingii"),
         ("Cervoidea, Pan, Equus sp., OTU 12", "taxon", "Equus, Pan"),
         ("Geospiza, Certhidea, Camarhynchus", "label", "Camarhynchus, Certhidea, Geospiza"),
-        ("Megaraptora, Abelisauridae, Spinosauridae, Carnosauria, Basal Theropoda", "clade", ""),
+        ("Megaraptora, Abelisauridae, Spinosauridae, Carnosauria, Tetanurae", "clade", ""),
         ("G. ruber, Orbulina universa", "label", "G. ruber, Orbulina universa"),
         ("G_aff_trinii, G_ciliata, G.ruber", "Species", "G.ruber, G_aff_trinii, G_ciliata"),
         ("Sheep, Goat, Red deer", "species", ""),
         ("Homo sapiens, Pan troglodytes, Other", "species", "Homo sapiens, Pan troglodytes"),
+        ("Unnamed dromaeosaurid, Basal Theropoda, Troodon", "genus", "Troodon"),
         ("Upper, Lower, Red deer", "jaw", ""),
     ],
 )

@@ -13,6 +13,8 @@ from paleoml.io.values.names import looks_latin, parse_name
 _NEVER_A_GENUS = re.compile(r".+(idae|inae|eae|formes|raptora|ischia)|Others?")
 _SELDOM_A_GENUS = re.compile(r".{3,}(dactyla|sauria|poda)")
 _HAS_LATIN_EPITHET = re.compile(r"[A-Z][a-z]+[ _][a-z]{2,}(us|um|is|a|ae|i|es|ens)")
+# As in "Unnamed dromaeosaurid" and "Basal Theropoda".
+_DESCRIBES_A_GROUP = re.compile(r"\w+ ([a-z]+(id|pod|saur|ian|form)|[A-Z][a-z]+(ae|poda|ia|oidea))")
 _RANK_OF_GENERA = re.compile(r"gen(us|era|re)|g[eé]nero|gattung", re.IGNORECASE)
 _ABBREVIATED = re.compile(r"[A-Z](\.|\.?[ _])((cf|aff)\.?[ _])?[a-z]{3,}")
 # Text between tags, if it has a capital. Users' own angle brackets are escaped by then.
@@ -46,7 +48,7 @@ def italic_names(labels: Iterable[object], rank: str = "") -> list[str]:
     species, genera, higher = set(filter(_ABBREVIATED.fullmatch, texts)), set(), set()
     for text in texts:
         name = parse_name(text)
-        if name.indeterminate or name.rank == "informal":
+        if name.indeterminate or name.rank == "informal" or _DESCRIBES_A_GROUP.fullmatch(text):
             continue
         head, *others = name.name.split()
         may_be_higher = name.rank == "higher" or _SELDOM_A_GENUS.fullmatch(head)
