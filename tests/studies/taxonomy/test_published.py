@@ -39,7 +39,7 @@ def test_teeth_of_26_labels_grouped_by_specimen(published):
     result = train(data, Settings(method="ensemble", grid={"lr": {"c": 10}}))
     assert len(result.model.ranks[0].classes) == 26
     assert result.metrics["accuracy_taxa_genus"] >= 0.76
-    # Four seeds gave 0.952 to 0.965. A few withheld genera that have twins make most of the errors.
+    # Four seeds gave 0.950 to 0.966. A few withheld genera that have twins make most of the errors.
     assert result.metrics["ok_right"] >= 0.945
     assert result.metrics["ok_share"] > 0.2
 

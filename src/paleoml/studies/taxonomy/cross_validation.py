@@ -174,7 +174,7 @@ class CrossValidation:
         tested = remembered_each("Testing the statuses", self._weigh, tasks)
         parts = []
         for number, (evidence, rows, damage) in enumerate(tested):
-            about = {"fold": number, "withheld": withheld[number], "damage": damage}
+            about: dict = {"fold": number, "withheld": withheld[number], "damage": damage}
             truth, units = sample.y[rows], sample.individuals[rows]
             parts.append(Cases.of(Evidence(**evidence), truth, rows, units, **about))
         return Cases.join(parts)

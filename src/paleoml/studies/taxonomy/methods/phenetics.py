@@ -89,7 +89,7 @@ def _differences(specimens: TraitMatrix, references: TraitMatrix, at: int) -> np
         known = references.X[~np.isnan(references.X[:, at]), at]
         least, span = (known.min(), np.ptp(known)) if len(known) else (0, 0)
         ours, theirs = (
-            np.float32((m.X[:, at] - least) / (span or 1)) for m in (specimens, references)
+            ((m.X[:, at] - least) / (span or 1)).astype(np.float32) for m in (specimens, references)
         )
         return np.minimum(np.abs(ours[:, None] - theirs), 1)
     (rows, ours), (columns, theirs) = (pd.factorize(m.cells(at)) for m in (specimens, references))
