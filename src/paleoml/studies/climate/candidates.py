@@ -128,12 +128,12 @@ class Candidates:
 
     def estimator(self, cell: Cell, inner: bool = False) -> CommunityRegressor:
         """Set up a cell's estimator. An `inner` one gives no score or estimate that is shown."""
-        kind = _ESTIMATORS[cell.method]
         shared = {"traits": self.modern.catalogue.traits, "random_state": self.settings.seed}
-        given = shared | self.fixed.get(cell.method, {}) | cell.parameters
+        given: dict[str, Any] = shared | self.fixed.get(cell.method, {}) | cell.parameters
         if inner and "trees" in given:
             given["trees"] = max(given["trees"] // 4, min(given["trees"], _FEWEST_INNER_TREES))
-        return kind(**{name: given[name] for name in _parameters_of(kind) if name in given})
+        own = {name: given[name] for name in _parameters_of(cell.method) if name in given}
+        return _ESTIMATORS[cell.method](**own)
 
     def serves_partial_lists(self, cell: Cell) -> bool:
         """Whether a cell may be used on lists that miss some of their taxa."""
@@ -165,8 +165,8 @@ class Candidates:
 
 
 @cache
-def _parameters_of(kind: type[CommunityRegressor]) -> list[str]:
-    return list(kind().get_params())
+def _parameters_of(method: str) -> list[str]:
+    return list(_ESTIMATORS[method]().get_params())
 
 
 def _for_presences(cell: Cell) -> Cell:

@@ -105,7 +105,7 @@ class Tester:
             view = View.of(widest)
             rows = rows_of(view, candidates.serves_partial_lists(widest))
             fitted = candidates.estimator(widest, inner).fit(known[view], modern.y[train])
-            answers[np.ix_(rows, columns)] = fitted.predict_path(asked[view][rows], values)
+            answers[rows[:, None], columns] = fitted.predict_path(asked[view][rows], values)
         return HeldOut(cases, answers)
 
     def withheld_clades(self, cell: Cell, complete: bool) -> Errors | None:
