@@ -52,7 +52,7 @@ def plain_cell(values, negative, exact, alpha, factors, regularization):
     for hidden, absent in zip(hiddens, absents, strict=True):
         model = fit(without(hidden), start)
         drawn = (model.user_factors @ model.item_factors.T).flat[np.r_[hidden, absent]]
-        auc = roc_auc_score([1] * 10 + [0] * 10, drawn)
+        auc = (drawn[:10, None] > drawn[10:]).mean()
         repeats.append([drawn[:10].mean(), drawn[10:].mean(), auc])
     return [
         scores.mean(),

@@ -55,7 +55,10 @@ def least_squares(
         some = certainty if n_rows <= step else certainty[start : start + step]
         equations = np.empty((n_factors, n_factors + 1, some.shape[0], n_settings), np.float32)
         for j in range(n_factors):
-            sums = _sums(some, weighted[:, j, None] * fixed[:, j:])
+            # Broadcasting over so short a last axis would be slower than repeating.
+            products = weighted[:, j : j + 1].repeat(n_factors - j, axis=1)
+            products *= fixed[:, j:]
+            sums = _sums(some, products)
             sums += gram[j, j:]
             equations[j, j:-1] = sums.transpose(1, 0, 2)
         presence = sparse.csr_array((np.sign(some.data), some.indices, some.indptr), some.shape)
