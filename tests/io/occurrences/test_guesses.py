@@ -119,7 +119,7 @@ def counted_to(totals, seed=0):
     return pd.DataFrame(counts, pollen(len(totals)).index, TREES)
 
 
-@pytest.mark.parametrize("totals", [[300] * 20, [100] * 20, [500, 503, 498, 506] * 5])
+@pytest.mark.parametrize("totals", [[300] * 18 + [90, 41], [100] * 20, [500, 503, 498, 506] * 5])
 def test_whole_measurements_outside_a_fixed_count_are_no_taxa(read, said, totals):
     measured = {"Altura": 40 + pollen()["Olea"] * 13, "Pluvia": 90 + pollen()["Abies"] * 4}
     assert read(counted_to(totals).assign(**measured).to_csv()).taxa == TREES
@@ -142,6 +142,12 @@ def test_dominant_and_steady_taxa_stay(read, seed):
         rng.integers(3, 6, (12, 6)),
     ):
         assert read(pd.DataFrame(counts, pollen(12).index, TREES).to_csv()).taxa == TREES
+
+
+def test_a_measurement_does_not_make_a_dominant_taxon_look_too_steady(read):
+    counts = np.random.default_rng(0).multinomial(300, [0.95, *[0.01] * 5], 20)
+    table = pd.DataFrame(counts, pollen().index, TREES).assign(Altura=range(400, 2400, 100))
+    assert read(table.to_csv()).taxa == TREES
 
 
 @pytest.mark.parametrize("turned", [False, True])

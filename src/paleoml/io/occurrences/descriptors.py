@@ -234,7 +234,7 @@ def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
     if np.isclose(matrix.sum(axis=1), 100, rtol=ROUNDING).mean() > _FILLED:
         return
     highest = np.nan_to_num(matrix.max(axis=0).toarray().ravel())
-    lone_words, mean_total = set(_filled_and_named(headers, matrix)), matrix.sum() / matrix.shape[0]
+    lone_words, means = set(_filled_and_named(headers, matrix)), matrix.mean(axis=0)
     for at in np.flatnonzero(_is_filled(matrix)).tolist():
         values = columns[at]
         is_constant = len(values) == matrix.shape[0] and np.ptp(values) == 0
@@ -249,18 +249,20 @@ def _not_counted(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple
             is_vast = values.min() > _VAST * max(np.delete(highest, at).max(), 50)
             if at not in counted or is_unticked or is_vast:
                 yield at, "a measurement"
-            elif _is_too_steady(values, mean_total):
+            elif _is_too_steady(values, np.delete(means, at)):
                 yield at, "steadier than any count"
 
 
-def _is_too_steady(values: np.ndarray, mean_total: float) -> bool:
+def _is_too_steady(values: np.ndarray, other_means: np.ndarray) -> bool:
     """Tell whether numbers scatter far less than the counts of a taxon with a fixed share would."""
     from scipy.special import chdtr
 
     # Classes of abundance, such as 1 to 5, are steady too.
     if values.min() <= _HIGHEST_CLASS:
         return False
-    binomial = values.mean() * (1 - values.mean() / mean_total)
+    # The largest of the other columns may be a measurement too.
+    rest = other_means.sum() - other_means.max()
+    binomial = values.mean() * rest / (values.mean() + rest)
     is_far_less = values.var() < binomial / 4
     return is_far_less and chdtr(len(values) - 1, len(values) * values.var() / binomial) < 1e-4
 
@@ -294,15 +296,23 @@ def _outside_the_count(headers: list[str], matrix: sparse.csc_array) -> Iterator
     if not candidates or matrix.shape[0] < 2 * _FEWEST_ROWS or np.any(matrix.data % 1):
         return
     dense = matrix.toarray()
-    sums, removed = dense.sum(axis=1), []
+    sums, spreads, removed = dense.sum(axis=1), _spread(dense), []
     # Taking a taxon out of a fixed total makes it vary more, and taking a measurement out, less.
-    for at in sorted(candidates, key=lambda at: -dense[:, at].var()):
-        if (sums - dense[:, at]).var() < sums.var():
+    for at in sorted(candidates, key=lambda at: -spreads[at]):
+        if not _is_fixed(sums) and _spread(sums - dense[:, at]) < _spread(sums):
             sums = sums - dense[:, at]
             removed.append(at)
-    total, kept = np.median(sums), np.delete(dense, removed, axis=1)
-    is_fixed = total > _HIGHEST_CLASS and np.isclose(sums, total, rtol=ROUNDING).mean() > _FILLED
-    if is_fixed and 10 * sums.var() < kept.var(axis=0).sum():
-        for at in removed:
-            if dense[:, at].var() > 10 * sums.var():
-                yield at, f"outside the total of {total:,.0f}"
+    # The total must be steady because the taxa make up for one another, not because they are.
+    varying = spreads > 3 * _spread(sums)
+    if _is_fixed(sums) and np.delete(varying, removed).sum() >= 2 and varying[removed].all():
+        yield from ((at, f"outside the total of {np.median(sums):,.0f}") for at in removed)
+
+
+def _is_fixed(sums: np.ndarray) -> bool:
+    total = np.median(sums)
+    return bool(total > _HIGHEST_CLASS and _spread(sums) <= ROUNDING * total)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Give the distance from the median that holds four rows in five. Some samples run short."""
+    return np.asarray(np.quantile(np.abs(values - np.median(values, axis=0)), 0.8, axis=0))

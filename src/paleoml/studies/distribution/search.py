@@ -201,7 +201,7 @@ def measure_whole(
     grouped, task = batches(cells), partial(_measure_batch, sites, settings, truths)
     outcomes = remembered_each("The paper's measures", task, list(grouped.values()))
     table = pd.DataFrame(np.nan, range(len(cells)), paper.MEASURES)
-    errors = {}
+    errors: dict[int, str] = {}
     for positions, (measures, reasons) in zip(grouped, outcomes, strict=True):
         table.iloc[list(positions)] = measures
         errors |= {at: reason for at, reason in zip(positions, reasons, strict=True) if reason}
