@@ -134,7 +134,12 @@ class Settings(NamingSettings):
         "procrustes-blend",
     ] = Field(default="auto", description="The method to save.")
     grid: Grids = Grids()
-    splits: int = Field(default=50, ge=2, le=1000, description="Random splits to score on.")
+    splits: int | None = Field(
+        default=None,
+        ge=2,
+        le=1000,
+        description="Random splits to score on: 50, or fewer for a large set.",
+    )
     test_share: float = Field(default=0.2, ge=0.05, le=0.33, description="Share held out in each.")
     kernels: list[Kernel] = Field(
         default=list(KERNELS),

@@ -1,6 +1,6 @@
 """What Vuillien et al. report: the posterior of the kernels' weights, and where features lie.
 
-Their method, ``tda-mkl``, is scored with the others in `search`, on their 50 random splits.
+Their method, ``tda-mkl``, is scored with the others in `search`, on random splits like theirs.
 """
 
 from dataclasses import dataclass

@@ -28,6 +28,8 @@ _SPECIMENS_PER_TASK = 1000
 # Inner fits are added until this many specimens have been held out.
 _ENOUGH_TO_CHOOSE = 200
 _MOST_IN_A_SET = 5
+# Further splits of a large collection would test the same specimens again, and tell nothing new.
+_ENOUGH_TO_SCORE = 4000
 _DAMAGED_PER_TASK = 20
 
 
@@ -77,7 +79,7 @@ def compare_methods(problem: Problem) -> Choices:
         problem.truth,
         problem.units,
         test_share=settings.test_share,
-        n_repeats=settings.splits,
+        n_repeats=settings.splits or usual_splits(len(problem.truth) * settings.test_share),
         seed=settings.seed,
         ids=problem.ids,
     )
@@ -96,6 +98,15 @@ def compare_methods(problem: Problem) -> Choices:
         problem.answer, problem.cells(), nesting, "Fitting splits", batch=batch
     )
     return Choices(problem, found)
+
+
+def usual_splits(n_held_out: float) -> int:
+    """The paper's 50, or as few whole rounds of five as give `_ENOUGH_TO_SCORE` tests.
+
+    >>> usual_splits(14), usual_splits(300), usual_splits(1000)
+    (50, 15, 10)
+    """
+    return min(max(5 * math.ceil(_ENOUGH_TO_SCORE / n_held_out / 5), 10), 50)
 
 
 def whole_cases(choices: Choices, cell: int, space: Morphospace) -> Cases:
