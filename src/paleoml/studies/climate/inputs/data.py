@@ -121,9 +121,11 @@ def load(inputs: Inputs) -> Data:
     sites = read_sites(table, columns, measured)
     measures = read_target(table, sites, inputs)
     is_one_table = inputs.sites.samefile(inputs.occurrences)
+    # A workbook may hold the occurrences on another sheet.
+    is_text = inputs.sites.suffix.lower() in (".csv", ".tsv", ".txt")
     read = partial(
         read_occurrences,
-        inputs.occurrences,
+        table if is_one_table and is_text else inputs.occurrences,
         rank=inputs.rank,
         columns=columns,
         ignore=[*inputs.ignore, *measured],
