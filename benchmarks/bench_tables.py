@@ -16,8 +16,8 @@ def run(bench: Bench) -> None:
     path = bench.folder / "table.csv"
     for name, numbers in {"numbers": values.round(2), "numbers of 17 digits": values}.items():
         pd.DataFrame(numbers).add_prefix("x").to_csv(path)
-        plain = bench.call(partial(pd.read_csv, path), 3)
-        ours = bench.call(partial(read_numbers, path), 3)
+        plain = bench.call(partial(pd.read_csv, path), 10)
+        ours = bench.call(partial(read_numbers, path), 10)
         bench.record(f"read 100,000 x 30 {name}", ours, plain, "plain: read_csv")
 
 
