@@ -82,22 +82,26 @@ class AssemblageKernelRidge(CommunityRegressor):
             self.heights_ if value == self.penalty else self._solve(self.covariances_, value)
             for value in values
         ]
-        local = self.analogues_.predict(lists)[:, None]
-        return self._mixed(lists, np.column_stack(heights), self.mean_, local)
+        kernel = self._kernel_of(lists)
+        # One at a time, so that no penalty's last digits depend on which others are in the grid.
+        smooth = np.column_stack([kernel @ each for each in heights]) + self.mean_
+        return self._mixed(smooth, self.analogues_.predict(lists)[:, None])
 
     def refit_predict(self, modern: Lists, targets: Floats, lists: Lists) -> Floats:
-        kernel, means = self._kernel(shares(modern, self.power).toarray()), targets.mean(axis=0)
+        kernel, means = self._kernel_of(modern), targets.mean(axis=0)
         heights = self._solve(kernel.T @ (targets - means), self.penalty)
         local = self.analogues_.refit_predict(modern, targets, lists)
-        return self._mixed(lists, heights, means, local)
+        return self._mixed(self._kernel_of(lists) @ heights + means, local)
 
-    def _mixed(self, lists: Lists, heights: Floats, means: Floats, local: Floats) -> Floats:
-        smooth = self._kernel(shares(lists, self.power).toarray()) @ heights + means
+    def _mixed(self, smooth: Floats, local: Floats) -> Floats:
         return (1 - self.analogue_weight) * smooth + self.analogue_weight * local
 
     def _solve(self, covariances: Floats, penalty: float) -> Floats:
         prior = self._kernel(self.centres_) + _JITTER * np.eye(len(self.centres_))
         return linalg.cho_solve(linalg.cho_factor(self.products_ + penalty * prior), covariances)
+
+    def _kernel_of(self, lists: Lists) -> Floats:
+        return self._kernel(shares(lists, self.power).toarray())
 
     def _kernel(self, points: Floats) -> Floats:
         exponents = points @ (2 * self.centres_.T)

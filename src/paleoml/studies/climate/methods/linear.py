@@ -35,9 +35,12 @@ class RidgePath:
 
     def predict(self, features: Floats, penalties: Sequence[float]) -> Floats:
         """Give a column for each penalty, which is a share of the features' total variance."""
-        damped = self.variances[:, None] + np.multiply(penalties, self.variances.sum())
-        slopes = self.axes @ ratio(self.covariances[:, None], damped.round(12))
-        return (features - self.centre) @ slopes + self.mean
+        centred, columns = features - self.centre, []
+        # One at a time, so that no penalty's last digits depend on which others are in the grid.
+        for penalty in penalties:
+            damped = self.variances + penalty * self.variances.sum()
+            columns.append(centred @ (self.axes @ ratio(self.covariances, damped.round(12))))
+        return np.column_stack(columns) + self.mean
 
 
 def pls_path(X: Any, y: Floats, components: int, weights: Floats | None = None) -> Floats:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from paleoml.studies.taxonomy.inputs.traits import Trait, TraitMatrix, states_in
+from paleoml.studies.taxonomy.methods.classifiers import unchecked
 from paleoml.studies.taxonomy.methods.encoding import OneHot
 
 _MOST_LEADS = 200
@@ -35,7 +36,8 @@ class Key:
         tree = DecisionTreeClassifier(
             criterion="entropy", max_leaf_nodes=n_endings, random_state=seed
         )
-        return cls(encoding, tree.fit(encoding.unscaled(X), y))
+        with unchecked():
+            return cls(encoding, tree.fit(encoding.unscaled(X), y))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Where the key leads each row."""
