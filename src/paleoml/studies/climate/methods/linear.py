@@ -64,7 +64,7 @@ def pls_path(X: Any, y: Floats, components: int, weights: Floats | None = None) 
         direction = X.T @ (weights * residual) - centre * (weights @ residual)
         if np.linalg.norm(direction) <= negligible:
             break
-        rotation = direction - rotations.T @ (loadings @ direction)
+        rotation = direction - rotations[:step].T @ (loadings[:step] @ direction)
         scores = X @ rotation - centre @ rotation
         length = np.sqrt(weights @ scores**2)
         scores /= length
@@ -72,7 +72,7 @@ def pls_path(X: Any, y: Floats, components: int, weights: Floats | None = None) 
         slopes[step] = scores @ (weights * residual)
         residual = residual - slopes[step] * scores
     coefficients = np.cumsum(rotations * slopes[:, None], axis=0)
-    return np.column_stack([mean - coefficients @ centre, coefficients])
+    return np.column_stack([mean - (coefficients * centre).sum(axis=1), coefficients])
 
 
 def linear(X: Any, equations: Floats) -> Floats:
