@@ -119,11 +119,18 @@ def counted_to(totals, seed=0):
     return pd.DataFrame(counts, pollen(len(totals)).index, TREES)
 
 
-@pytest.mark.parametrize("totals", [[300] * 18 + [90, 41], [100] * 20, [500, 503, 498, 506] * 5])
-def test_whole_measurements_outside_a_fixed_count_are_no_taxa(read, said, totals):
-    measured = {"Altura": 40 + pollen()["Olea"] * 13, "Pluvia": 90 + pollen()["Abies"] * 4}
-    assert read(counted_to(totals).assign(**measured).to_csv()).taxa == TREES
-    assert "Altura (outside the total of" in said()
+def test_taxa_that_are_tallied_outside_a_fixed_count_stay(read):
+    outside = {"Cedrus": 400 + pollen()["Olea"] * 13, "Sphagnum": 9 + pollen()["Abies"] * 4}
+    assert set(read(counted_to([300] * 20).assign(**outside).to_csv()).taxa) == {*TREES, *outside}
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_subtotal_is_no_taxon_when_one_of_its_parts_is_ignored(read, turned):
+    table = counted_to(range(200, 600, 20))
+    table["Arbores"] = table[TREES[:4]].sum(axis=1)
+    text = (table.T.rename_axis("taxon") if turned else table).to_csv()
+    assert read(text).taxa == TREES
+    assert read(text, ignore=[TREES[1]]).taxa == [TREES[0], *TREES[2:]]
 
 
 def test_a_measurement_that_is_steadier_than_a_count_is_no_taxon(read):
@@ -147,7 +154,7 @@ def test_dominant_and_steady_taxa_stay(read, seed):
 def test_a_measurement_does_not_make_a_dominant_taxon_look_too_steady(read):
     counts = np.random.default_rng(0).multinomial(300, [0.95, *[0.01] * 5], 20)
     table = pd.DataFrame(counts, pollen().index, TREES).assign(Altura=range(400, 2400, 100))
-    assert read(table.to_csv()).taxa == TREES
+    assert set(read(table.to_csv()).taxa) >= set(TREES)
 
 
 @pytest.mark.parametrize("turned", [False, True])

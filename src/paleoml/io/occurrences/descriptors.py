@@ -54,16 +54,20 @@ def find_descriptors(
         _unlike_the_rest,
         _not_counted,
         _outside_the_total,
-        _outside_the_count,
     ):
         left = [at for at in range(len(headers)) if at not in found]
         some = matrix[:, left] if found else matrix
-        if test in (_sums, _outside_the_total, _outside_the_count):
+        if test in (_sums, _outside_the_total):
             some = some[::step]
         for at, reason in test([headers[at] for at in left], some):
             if left[at] not in sure:
                 found.setdefault(left[at], reason)
     return dict(sorted(found.items()))
+
+
+def find_sums(headers: Sequence[str], matrix: sparse.csc_array) -> dict[int, str]:
+    """Give the columns that add up others, each with the reason."""
+    return dict(_sums(list(headers), matrix[:: matrix.shape[0] // _SAMPLED_ROWS + 1]))
 
 
 def possible_measurements(headers: Sequence[str], matrix: sparse.csc_array) -> dict[int, str]:
@@ -288,31 +292,3 @@ def _outside_the_total(headers: list[str], matrix: sparse.csc_array) -> Iterator
         if closes.mean() > _FILLED and chosen.sum() < len(headers) - 1:
             yield from ((at, "outside the total") for at in candidates[chosen].tolist())
             return
-
-
-def _outside_the_count(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple[int, str]]:
-    """Find the filled columns without which every sample was counted to one total, such as 300."""
-    candidates = _filled_and_named(headers, matrix)
-    if not candidates or matrix.shape[0] < 2 * _FEWEST_ROWS or np.any(matrix.data % 1):
-        return
-    dense = matrix.toarray()
-    sums, spreads, removed = dense.sum(axis=1), _spread(dense), []
-    # Taking a taxon out of a fixed total makes it vary more, and taking a measurement out, less.
-    for at in sorted(candidates, key=lambda at: -spreads[at]):
-        if not _is_fixed(sums) and _spread(sums - dense[:, at]) < _spread(sums):
-            sums = sums - dense[:, at]
-            removed.append(at)
-    # The total must be steady because the taxa make up for one another, not because they are.
-    varying = spreads > 3 * _spread(sums)
-    if _is_fixed(sums) and np.delete(varying, removed).sum() >= 2 and varying[removed].all():
-        yield from ((at, f"outside the total of {np.median(sums):,.0f}") for at in removed)
-
-
-def _is_fixed(sums: np.ndarray) -> bool:
-    total = np.median(sums)
-    return bool(total > _HIGHEST_CLASS and _spread(sums) <= ROUNDING * total)
-
-
-def _spread(values: np.ndarray) -> np.ndarray:
-    """Give the distance from the median that holds four rows in five. Some samples run short."""
-    return np.asarray(np.quantile(np.abs(values - np.median(values, axis=0)), 0.8, axis=0))

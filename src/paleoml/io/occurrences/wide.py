@@ -18,7 +18,12 @@ from paleoml.io.occurrences.columns import (
     age_role,
     find_roles,
 )
-from paleoml.io.occurrences.descriptors import find_descriptors, is_sum_of, possible_measurements
+from paleoml.io.occurrences.descriptors import (
+    find_descriptors,
+    find_sums,
+    is_sum_of,
+    possible_measurements,
+)
 from paleoml.io.occurrences.listing import Listing, with_values
 from paleoml.io.occurrences.options import ReadingOptions
 from paleoml.io.occurrences.places import read_places
@@ -45,15 +50,16 @@ def list_sites_in_rows(
     """List a table with a row for each sample and a column for each taxon."""
     sure = {typed_key(name) for name in (*known, *options.as_taxon)}
     ids = id_column(table, roles, [one for one in table.columns[:2] if typed_key(one) in sure])
-    described = {header for header in roles.values() if header.lower() != "n"} | {*ignore, ids}
+    described = {header for header in roles.values() if header.lower() != "n"} | {ids}
     headers = [one for one in table.columns if one not in described and not describes_sites(one)]
+    ignored = np.array([one in ignore for one in headers], dtype=bool)
     cells = _filled_cells(table, headers)
-    total_row = _total_row(table, ids, cells, len(headers))
+    total_row = _total_row(table, ids, cells[~ignored[cells["column"]]], len(headers))
     if total_row is not None:
         table = table.with_texts(table.texts.drop(index=table.rows[total_row]))
         cells = _filled_cells(table, headers)
     matrix = _as_matrix(cells, "position", "column", (len(table.rows), len(headers)))
-    taxa = _taxa_among(table.name, headers, matrix, sure, "column")
+    taxa = _taxa_among(table.name, headers, matrix, sure, "column", ignored)
     if not taxa:
         raise PaleomlError(
             f"{table.name} has neither a column 'taxon' nor a column of numbers for each taxon. "
@@ -107,9 +113,9 @@ def list_taxa_in_rows(
                 table, roles, [*ignore, headers[at]], known, options, need_ages
             )
     sure = {typed_key(name) for name in (*known, *options.as_taxon)}
-    ignored = {typed_key(name) for name in ignore}
-    skipped = about_sites | np.array([typed_key(label) in ignored for label in labels], dtype=bool)
-    taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", skipped)
+    unwanted = {typed_key(name) for name in ignore}
+    ignored = about_sites | np.array([typed_key(one) in unwanted for one in labels], dtype=bool)
+    taxa = _taxa_among(table.name, labels.tolist(), by_site.T.tocsc(), sure, "row", ignored)
     cells = cells[cells["position"].isin(taxa)].sort_values("position", kind="stable")
     _refuse_unread(table, headers, cells)
 
@@ -225,14 +231,16 @@ def _taxa_among(
     matrix: sparse.csc_array,
     sure: Collection[str],
     kind: str,
-    skipped: np.ndarray | None = None,
+    ignored: np.ndarray,
 ) -> list[int]:
     """Give the positions of the labels that are taxa, and account for the others."""
-    asked = np.arange(len(labels)) if skipped is None else np.flatnonzero(~skipped)
-    labels = [labels[at] for at in asked.tolist()]
+    # A subtotal still holds the counts of a taxon that is ignored.
+    sums = find_sums(labels, matrix) if ignored.any() else {}
+    asked = np.flatnonzero(~ignored).tolist()
+    labels, matrix = [labels[at] for at in asked], matrix[:, asked]
     vouched = {at for at, label in enumerate(labels) if typed_key(label) in sure}
-    matrix = matrix if skipped is None else matrix[:, asked]
-    others = find_descriptors(labels, matrix, vouched)
+    others = {at: sums[was] for at, was in enumerate(asked) if was in sums and at not in vouched}
+    others = dict(sorted((others | find_descriptors(labels, matrix, vouched)).items()))
     if others and len(others) < len(labels):
         named = listed((f"{labels[at]} ({reason})" for at, reason in others.items()), 20)
         account.record(
@@ -248,7 +256,7 @@ def _taxa_among(
             f"{file}: these {kind}s were read as taxa, and are found in nearly every sample: "
             f"{listed(doubted, 12)}. If one is a measurement, leave it out with --ignore."
         )
-    return np.delete(asked, list(others)).tolist()
+    return [was for at, was in enumerate(asked) if at not in others]
 
 
 def _refuse_unread(table: Table, headers: Sequence[str], cells: pd.DataFrame) -> None:
