@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from paleoml.bundle.reading import Bundle
-from paleoml.core import ownership, predicting
+from paleoml.core import frames, ownership, predicting
 from paleoml.core.study import find_study
 from paleoml.errors import PaleomlError, listed
 
@@ -59,9 +59,8 @@ class ServedModel:
                 return pd.concat(answers, ignore_index=True)
             if model_input.empty:
                 raise PaleomlError(f"This model takes rows with the columns {listed(columns)}.")
-            source = Path(scratch, "rows.csv")
-            model_input.to_csv(source, index=False)
-            return self._for_table(source, Path(scratch, "answers.csv"))
+            with frames.as_files({"rows": model_input.reset_index(drop=True)}) as saved:
+                return self._for_table(saved["rows"], Path(scratch, "answers.csv"))
 
     def best_guesses(self, rows: pd.DataFrame) -> np.ndarray:
         """A name or number for each row, whatever its status. A site's rows all get the site's."""

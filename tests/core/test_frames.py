@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from paleoml.core.frames import as_files
+from paleoml.io.tables.reader import read_table
 
 FRAME = pd.DataFrame(
     {
@@ -39,3 +40,13 @@ def test_a_frame_is_saved_with_the_cells_that_pandas_would_write(frame, index):
         saved = pd.read_csv(files["table"])
     expected = pd.read_csv(io.StringIO(frame.to_csv(index=index)))
     pd.testing.assert_frame_equal(saved, expected, check_exact=True, check_dtype=False)
+
+
+@pytest.mark.parametrize("kind", ["float64", "float32", ">f8"])
+@pytest.mark.parametrize("lengths", [[1, 2.125, 3, 4.375], [1.125, 2.125, -3.625, np.nan]])
+def test_decimal_commas_in_a_text_column_leave_true_numbers_as_they_are(lengths, kind):
+    frame = pd.DataFrame({"length": np.array(lengths, kind), "width": ["2,25", "3,5"] * 2})
+    with as_files({"table": frame}) as files:
+        table = read_table(files["table"])
+    np.testing.assert_array_equal(table.numbers("length"), lengths)
+    assert table.numbers("width").tolist() == [2.25, 3.5] * 2

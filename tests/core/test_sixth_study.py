@@ -30,11 +30,15 @@ def test_a_sixth_study_trains_predicts_reports_and_logs(sixth, teeth, capsys):
     assert {"ridge", "DummyRegressor"} <= set(paleoml.compare("sixth")["method"])
 
 
-def test_a_data_frame_gives_the_same_bundle_as_its_file(toy, teeth):
+def test_a_data_frame_gives_the_same_results_as_its_file(toy, teeth):
     teeth(80, 0).to_csv("teeth.csv", index=False)
     paleoml.train("sixth", teeth="teeth.csv", out="from-file", track=False, jobs=1)
     paleoml.train("sixth", teeth=teeth(80, 0).set_index("id"), out="indexed", track=False)
-    assert file_hashes(Path("from-file")) == file_hashes(Path("indexed")) == file_hashes(toy.folder)
+    assert file_hashes(Path("indexed")) == file_hashes(toy.folder)
+    # These two hold the hash of the input's bytes, in which a number may be spelled another way.
+    from_file, from_frame = file_hashes(Path("from-file")), file_hashes(toy.folder)
+    differing = {name for name in from_file | from_frame if from_file[name] != from_frame[name]}
+    assert differing <= {"manifest.json", "report.html"}
     filtered = teeth(80, 0).query("length > 20")
     assert toy.predict(filtered, jobs=1).table["id"].tolist() == filtered["id"].tolist()
 

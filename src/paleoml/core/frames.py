@@ -12,7 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
+
+from paleoml.io.values import numerals
+
+_SAMPLE = 50
 
 
 @contextmanager
@@ -43,5 +48,17 @@ def _save(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _plain(cells: pd.Series) -> pa.Array:
-    is_numbers = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiu"
-    return pa.array(cells if is_numbers else cells.astype("str"))
+    if not (isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiu"):
+        return pa.array(cells.astype("str"))
+    numbers = pa.array(cells.to_numpy(cells.dtype.newbyteorder("=")), from_pandas=True)
+    if cells.dtype.kind != "f" or _shows_its_point(numbers[:_SAMPLE].cast(pa.string())):
+        return numbers
+    texts = numbers.cast(pa.string())
+    if _shows_its_point(texts) or not pc.any(pc.match_substring(texts, ".")).as_py():
+        return numbers
+    # The point in 2.125 could be a thousands mark, but not that in 2.1250.
+    return pc.replace_substring_regex(texts, r"\.\d{3}$", r"\00")
+
+
+def _shows_its_point(texts: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, numerals.DECIMAL_POINT.pattern)).as_py())

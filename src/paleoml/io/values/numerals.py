@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 Mark = Literal[".", ","]
 
-# A point that cannot be a thousands mark.
-_DECIMAL_POINT = re.compile(r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d")
+#: A point that cannot be a thousands mark.
+DECIMAL_POINT = re.compile(r"\.(?:\d{1,2}|\d{4,})$|(?:^-?0?|\d{4})\.\d")
 _SAMPLE = 200
 
 _MARK_PAIRS: tuple[tuple[Mark, Mark], ...] = ((".", ","), (",", "."))
@@ -39,7 +39,7 @@ def plain(texts: pd.Series) -> np.ndarray | None:
         values = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
-    is_decimal = any(map(_DECIMAL_POINT.search, sample.drop_null().to_pylist()))
+    is_decimal = any(map(DECIMAL_POINT.search, sample.drop_null().to_pylist()))
     if not is_decimal and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     numbers = np.array(values.to_numpy(zero_copy_only=False))
