@@ -9,7 +9,9 @@ import psutil
 import pytest
 
 START = """
-import os, sys, threading, time
+import os, signal, sys, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, lambda *_: None)
 from paleoml import PaleomlError
 from paleoml.core import parallel, processes
 working = parallel.workers(2)
@@ -45,14 +47,19 @@ def test_copies_keep_the_order_pass_on_errors_and_are_gone_afterwards():
 
         numbers, pids = zip(*parallel.run_unpicklable(slow_first, range(30)))
         assert numbers == tuple(range(30)) and len(set(pids) - {os.getpid()}) == 2
-        for task in (lambda n: 1 / n, os._exit):
+
+        def fail_oddly(_):
+            raise ValueError("no tooth", lock)
+
+        for task in (lambda n: 1 / n, os._exit, fail_oddly):
             try:
                 parallel.run(task, range(4), "A bar")
-            except (ZeroDivisionError, PaleomlError) as error:
+            except (ZeroDivisionError, PaleomlError, RuntimeError) as error:
                 print(error)
         assert processes.can_fork() and not multiprocessing.active_children()
     """)
     assert "division by zero" in output and "lack of memory. Try --jobs 1." in output
+    assert "ValueError: ('no tooth'" in output
 
 
 @pytest.mark.parametrize("thread", ["", THREAD], ids=["copied", "new"])

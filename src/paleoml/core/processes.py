@@ -7,6 +7,7 @@ time of a small one. These take milliseconds, and none outlives its block or thi
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -68,7 +69,9 @@ class Worker:
 
     def close(self) -> None:
         """End the process, whatever it is doing."""
-        self.process.terminate()
+        if self.process.pid and self.process.is_alive():
+            # A copy inherits whatever this program does with gentler signals.
+            os.kill(self.process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         self.process.join()
         self.pipe.close()
 
@@ -101,7 +104,7 @@ def map_in_copies(
 def _serve(
     parent: int, pipe: Connection, function: Callable[[Any], Any], prepare: Callable[[], Any]
 ) -> None:
-    # The parent answers Ctrl-C, and a handler of its own must not keep this process alive.
+    # The parent answers Ctrl-C.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
@@ -119,8 +122,17 @@ def _serve(
             try:
                 pipe.send((function(task), None))
             except Exception as error:
-                error.add_note(traceback.format_exc())
-                pipe.send((None, error))
+                pipe.send((None, _sendable(error)))
+
+
+def _sendable(error: Exception) -> Exception:
+    """The error with its traceback as a note, or its words if it does not survive pickling."""
+    try:
+        copy = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.add_note("".join(traceback.format_exception(error)))
+    return copy
 
 
 def _end_with(parent: int) -> None:
