@@ -80,7 +80,14 @@ def area_under_curve(positive: np.ndarray, negative: np.ndarray) -> float:
 
     >>> area_under_curve(np.array([0.9, 0.3]), np.array([0.3, 0.1]))
     0.875
+
+    A fit that could not be solved has no scores to rank:
+
+    >>> area_under_curve(np.array([np.nan, 0.3]), np.array([0.3, 0.1]))
+    nan
     """
+    if not (np.isfinite(positive).all() and np.isfinite(negative).all()):
+        return np.nan
     negative = np.sort(negative)
     below = np.searchsorted(negative, positive) + np.searchsorted(negative, positive, "right")
     return float(below.mean() / (2 * len(negative)))

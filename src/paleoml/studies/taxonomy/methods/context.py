@@ -148,12 +148,16 @@ def _backfit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The contexts' offsets and the taxa's means. Each taxon has one imagined row at the mean."""
     n_contexts = contexts.max() + 1
-    cells = class_means(logs, taxa * n_contexts + contexts, n_taxa * n_contexts)
-    means, sizes = (each.reshape(n_taxa, n_contexts, logs.shape[1]) for each in cells)
-    counts = sizes.sum(axis=0)
-    offsets = (sizes * means).sum(axis=0) / counts.clip(1)
+    # Only the pairs of a taxon and a context that occur are kept, each with its mean and size.
+    pairs, pair_of = np.unique(taxa * n_contexts + contexts, return_inverse=True)
+    means, sizes = class_means(logs, pair_of, len(pairs))
+    taxa, contexts = np.divmod(pairs, n_contexts)
+    of_taxon = sparse.eye_array(n_taxa, format="csc")[:, taxa]
+    of_context = sparse.eye_array(n_contexts, format="csc")[:, contexts]
+    counts, taxon_counts = of_context @ sizes, of_taxon @ sizes
+    offsets = of_context @ (sizes * means) / counts.clip(1)
     for _ in range(_BACKFITTING_STEPS):
-        effects = (sizes * (means - offsets)).sum(axis=1) / (sizes.sum(axis=1) + 1)
-        offsets = (sizes * (means - effects[:, None])).sum(axis=0) / counts.clip(1)
+        effects = of_taxon @ (sizes * (means - offsets[contexts])) / (taxon_counts + 1)
+        offsets = of_context @ (sizes * (means - effects[taxa])) / counts.clip(1)
     overall = (offsets * counts).sum(axis=0) / counts.sum(axis=0).clip(1)
     return np.where(counts > 0, offsets - overall, 0), effects + overall

@@ -19,7 +19,7 @@ _MOST_REFERENCES = 10_000
 # About the mean of p(1 - p) in a fitted model, times the classes. It sets only the solver's pace.
 _CURVATURE = 0.03
 # Probabilities end as near the optimum as scikit-learn's do by default.
-_SOLVER = {"ftol": 1e-5, "maxcor": 5, "maxiter": 300}
+_SOLVER = {"ftol": 1e-7, "maxcor": 5, "maxiter": 300}
 # Lower log odds add nothing, and their exponentials are slow to multiply.
 _LEAST_LOG_ODDS = -30
 
