@@ -44,13 +44,17 @@ def whole_training(bench: Bench, specimens: int, alone: bool) -> Path:
     words += ["--label", "species", "--group", "individual", "--out", "bundle"]
     name = f"shape: {specimens:,} meshes of {VERTICES:,} vertices, files to report"
     ours = bench.paleoml_of(ROOT, *words, cwd=folder)
-    bench.record(name, ours)
+    bench.record(name, ours, note=_accuracy(folder))
     if not alone:
         before = bench.checkout(BEFORE, "before")
         (bench.folder / "plain").mkdir()
         plain = bench.paleoml_of(before, *words, cwd=bench.folder / "plain")
-        bench.record(f"{name}, beside {BEFORE}", ours, plain)
+        bench.record(f"{name}, beside {BEFORE}", ours, plain, _accuracy(bench.folder / "plain"))
     return folder
+
+
+def _accuracy(folder: Path) -> str:
+    return f"{folder.name} accuracy {paleoml.load(folder / 'bundle').metrics['score']:.3f}"
 
 
 def _new_scans(bench: Bench, folder: Path) -> None:

@@ -53,10 +53,10 @@ def remembered(key: Any, compute: Callable[[], Value]) -> Value:
     [1, 2]
     """
     folder = _folder_of(key)
-    if known := _recall(folder):
+    if known := recall(folder):
         return known[0]
     value = compute()
-    _keep([value], folder)
+    keep([value], folder)
     return value
 
 
@@ -65,12 +65,12 @@ def remembered_each(
 ) -> list[Value]:
     """`parallel.run`, with each outcome `remembered` by the label and its task, which is small."""
     folders = [_folder_of((label, task)) for task in tasks]
-    known = [_recall(folder) for folder in folders]
+    known = [recall(folder) for folder in folders]
     lacking = [at for at in range(len(tasks)) if not known[at]]
     outcomes = parallel.stream(function, [tasks[at] for at in lacking], label, threads=threads)
     for at, value in zip(lacking, outcomes, strict=True):
         known[at] = [value]
-        _keep([value], folders[at])
+        keep([value], folders[at])
     return [value for (value,) in known]
 
 
@@ -87,7 +87,7 @@ class Entry:
         """What is known of these fits already."""
         rows = [np.concatenate([[inner, len(train)], train, test]) for (train, test), inner in fits]
         folder = _folder_of((label, rows))
-        cases, packed = _recall(folder) or ([], {})
+        cases, packed = recall(folder) or ([], {})
         return cls(folder, cases, {key: _unpacked(*each) for key, each in packed.items()})
 
     def lacking(self, cells: Sequence[Cell]) -> list[Cell]:
@@ -99,7 +99,7 @@ class Entry:
         self.cases = [record.cases.reset_index(drop=True) for record in records]
         for at, cell in enumerate(cells):
             self.answers[cell.key] = [(r.answers[:, at], r.errors.get(at, "")) for r in records]
-        _keep([self.cases, {key: _packed(fits) for key, fits in self.answers.items()}], self.folder)
+        keep([self.cases, {key: _packed(fits) for key, fits in self.answers.items()}], self.folder)
 
     def records(self, cells: Sequence[Cell]) -> list[HeldOut]:
         """Each fit's answers by these cells."""
@@ -136,15 +136,16 @@ def _folder_of(key: Any) -> Path | None:
     return parent / joblib.hash(key, "sha1") if parent else None
 
 
-def _recall(folder: Path | None) -> list[Any]:
-    """What `_keep` was given. It is empty if there is no entry, or a damaged one."""
+def recall(folder: Path | None) -> list[Any]:
+    """What `keep` was given. It is empty if there is no entry, or a damaged one."""
     try:
         return storage.load(folder) if folder else []
     except _DAMAGED:
         return []
 
 
-def _keep(values: list[Any], folder: Path | None) -> None:
+def keep(values: list[Any], folder: Path | None) -> None:
+    """Save values for `recall`."""
     if folder is not None:
         # A cache that cannot be written costs only time.
         with suppress(OSError), replacing(folder) as draft:

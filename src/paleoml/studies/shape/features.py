@@ -1,18 +1,17 @@
 """Every scan's signature, the distances between them and their atlas, cached by content."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from paleoml.bundle import storage
 from paleoml.core import parallel
-from paleoml.core.folders import content_hash, replacing
+from paleoml.core.folders import content_hash
 from paleoml.io.shapes import meshes, ply
+from paleoml.modelling.cache import keep, recall
 from paleoml.studies.shape.comparing import compare_all
 from paleoml.studies.shape.config import Features
 from paleoml.studies.shape.inputs.data import Collection
@@ -38,7 +37,6 @@ _RECIPE = (
 )
 _MOST_BREAKS_EACH = 5
 _BREAKS_PER_TASK = 15
-_DAMAGED = (OSError, ValueError, KeyError, EOFError, BadZipFile)
 
 
 @storage.storable("shape.specimen")
@@ -99,13 +97,11 @@ def compute(data: Collection, features: Features, cache: Path) -> Comparison | N
     described = [specimens[key] for key in keys]
     units = copy_sets([each.fingerprint for each in described], data.units)
     entry = folder / "collections" / _digest([*keys, *map(str, units), str(features.fragments)])
-    try:
-        compared = storage.load(entry)
-    except _DAMAGED:
+    if not (compared := recall(entry)):
         exact = folder / "pairs" if features.exact_distances else None
         distances = compare_all([each.signature for each in described], keys, exact)
-        compared = (distances, *_place(described, distances, units, features.fragments))
-        _keep(compared, entry)
+        compared = [distances, *_place(described, distances, units, features.fragments)]
+        keep(compared, entry)
     light = [replace(each, points=np.empty((0, 3))) for each in described]
     return Comparison(features, light, *compared)
 
@@ -159,22 +155,14 @@ def _fit_broken(breaks: list[tuple[np.ndarray, float, list[int], int]], atlas: A
 
 
 def _specimens(paths: dict[str, Path], features: Features, folder: Path) -> dict[str, Specimen]:
-    found = {}
-    for key in paths:
-        with suppress(*_DAMAGED):
-            found[key] = storage.load(folder / key)
+    found = {key: specimen for key in paths for specimen in recall(folder / key)}
     missing = [key for key in paths if key not in found]
     work = partial(describe, features=features)
     made = parallel.stream(work, [paths[key] for key in missing], "Describing meshes")
     for specimen, key in zip(made, missing, strict=True):
         found[key] = specimen
-        _keep(specimen, folder / key)
+        keep([specimen], folder / key)
     return found
-
-
-def _keep(value: object, entry: Path) -> None:
-    with replacing(entry) as draft:
-        storage.save(value, draft)
 
 
 def _digest(parts: list[str]) -> str:
