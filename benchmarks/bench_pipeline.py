@@ -3,10 +3,12 @@
 import json
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 
 from harness import BEFORE, Bench, main
 
+import paleoml
 from paleoml.project.layout import Project
 from paleoml.project.versioning import open_repo
 
@@ -32,6 +34,10 @@ def run(bench: Bench) -> None:
         bench.paleoml("init", lab)
         commit_history(lab, clone / "models/taxonomy/theropod-teeth", n_commits)
         bench.record(f"sync --all, {n_commits} commits", bench.paleoml("sync", "--all", cwd=lab))
+        with chdir(lab):
+            (lab / "mlflow.db").unlink()
+            timing = bench.call(lambda: paleoml.sync(all=True))
+        bench.record(f"sync --all, {n_commits} commits, from Python", timing)
 
 
 def commit_history(lab: Path, bundle: Path, n_commits: int) -> None:
