@@ -133,6 +133,14 @@ def test_a_subtotal_is_no_taxon_when_one_of_its_parts_is_ignored(read, turned):
     assert read(text, ignore=[TREES[1]]).taxa == [TREES[0], *TREES[2:]]
 
 
+@pytest.mark.parametrize("part", range(4))
+def test_a_subtotal_is_no_taxon_when_a_cell_is_missing(read, part):
+    table = counted_to(range(200, 600, 20)).astype(float)
+    table["Arbores"] = table[TREES[:4]].sum(axis=1)
+    table.iloc[3, part] = np.nan
+    assert read(table.to_csv()).taxa == TREES
+
+
 def test_a_measurement_that_is_steadier_than_a_count_is_no_taxon(read):
     table = counted_to(range(200, 600, 20)).assign(Salinitas=34 + pollen()["Olea"] % 3)
     assert read(table.to_csv()).taxa == TREES

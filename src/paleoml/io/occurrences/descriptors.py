@@ -1,5 +1,6 @@
 """Which columns of a matrix describe the samples, and are no taxa: ids, sums and measurements."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 
@@ -175,6 +176,17 @@ def _sums(headers: list[str], matrix: sparse.csc_array) -> Iterator[tuple[int, s
 
 
 def _is_subtotal(total: np.ndarray, columns: np.ndarray) -> bool:
+    if _adds_up(total, columns):
+        return True
+    # A missing cell leaves its row's total too high. The other rows may settle it, if chance could
+    # not fit so many different values.
+    n_rows = math.ceil(_FILLED * len(total))
+    rest = np.argsort(total - columns.sum(axis=1), kind="stable")[:n_rows]
+    is_varied = len(np.unique(total[rest])) > 2 * _FEWEST_ROWS
+    return is_varied and _adds_up(total[rest], columns[rest])
+
+
+def _adds_up(total: np.ndarray, columns: np.ndarray) -> bool:
     chosen = _summands(total, columns)
     if chosen.sum() < 2 or np.count_nonzero(total) < max(2 * _FEWEST_ROWS, chosen.sum()):
         return False
