@@ -35,10 +35,19 @@ def test_a_data_frame_gives_the_same_results_as_its_file(toy, teeth):
     paleoml.train("sixth", teeth="teeth.csv", out="from-file", track=False, jobs=1)
     paleoml.train("sixth", teeth=teeth(80, 0).set_index("id"), out="indexed", track=False)
     assert file_hashes(Path("indexed")) == file_hashes(toy.folder)
-    # These two hold the hash of the input's bytes, in which a number may be spelled another way.
-    from_file, from_frame = file_hashes(Path("from-file")), file_hashes(toy.folder)
-    differing = {name for name in from_file | from_frame if from_file[name] != from_frame[name]}
-    assert differing <= {"manifest.json", "report.html"}
+    # A number may be spelled another way, so only the input's hash may differ.
+    read = paleoml.load("from-file")
+    theirs, ours = (
+        [each.data["teeth"], each.data_hash, each.files["report.html"]]
+        for each in (read.manifest, toy.manifest)
+    )
+    assert file_hashes(read.folder).keys() == file_hashes(toy.folder).keys()
+    for name in file_hashes(toy.folder):
+        content = (read.folder / name).read_bytes()
+        for old, new in zip(theirs, ours, strict=True):
+            for length in (64, 32, 12, 8):
+                content = content.replace(old[:length].encode(), new[:length].encode())
+        assert content == (toy.folder / name).read_bytes(), name
     filtered = teeth(80, 0).query("length > 20")
     assert toy.predict(filtered, jobs=1).table["id"].tolist() == filtered["id"].tolist()
 
